@@ -1,0 +1,1 @@
+"""Faster R-CNN, its teacher and its training. Is handed decoded images; returns boxes."""

@@ -1,0 +1,1 @@
+"""The catalog, the Parquet manifests made from it, and the splitter."""

@@ -1,0 +1,24 @@
+"""The `pipeline` command. Each subcommand is a few lines over the function of the same name in `pipeline`."""
+
+import sqlite3
+import sys
+
+import typer
+
+from pipeline.console import console
+from taxonomy.errors import UserError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def overview() -> None:
+    """From Latin names to a clean, leak-free image dataset and a trained classifier."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="pipeline")
+    except (UserError, OSError, sqlite3.OperationalError) as error:  # the last two: a full disk, no permission
+        console.print(f"Error: {error}", style="red")
+        sys.exit(1)

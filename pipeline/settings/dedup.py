@@ -1,0 +1,7 @@
+"""The [dedup] section."""
+
+from pipeline.settings.section import Section
+
+
+class DedupSettings(Section):
+    section = "dedup"

@@ -1,0 +1,7 @@
+"""The [detector] section."""
+
+from pipeline.settings.section import Section
+
+
+class DetectorSettings(Section):
+    section = "detector"

@@ -1,0 +1,7 @@
+"""The [services] section."""
+
+from pipeline.settings.section import Section
+
+
+class ServicesSettings(Section):
+    section = "services"

@@ -1,0 +1,7 @@
+"""The [split] section."""
+
+from pipeline.settings.section import Section
+
+
+class SplitSettings(Section):
+    section = "split"

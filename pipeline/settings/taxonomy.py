@@ -1,0 +1,7 @@
+"""The [taxonomy] section."""
+
+from pipeline.settings.section import Section
+
+
+class TaxonomySettings(Section):
+    section = "taxonomy"

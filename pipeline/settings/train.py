@@ -1,0 +1,7 @@
+"""The [train] section."""
+
+from pipeline.settings.section import Section
+
+
+class TrainSettings(Section):
+    section = "train"

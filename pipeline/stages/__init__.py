@@ -1,0 +1,1 @@
+"""One module per stage. Each is light to import: heavy libraries load inside the work that needs them."""

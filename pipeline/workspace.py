@@ -1,0 +1,109 @@
+"""The folder that holds one dataset: its settings, catalog, photos, manifests and runs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Protocol, TypeAlias, TypeVar
+
+from filelock import FileLock, Timeout
+
+from manifests.catalog import Catalog
+from manifests.parquet import emit
+from manifests.schemas import CROPS, PHOTOS, TAXA, Manifest
+from pipeline.console import say
+from pipeline.settings import Settings
+from taxonomy.errors import UserError
+
+DEFAULT_FOLDER = "dataset"
+CATALOG_FILE = "catalog.sqlite"
+SETTINGS_FILE = "pipeline.toml"
+NEW_SETTINGS = """\
+# Settings of this dataset; docs/settings.md lists them all. An option on the command line overrides them.
+# For example:
+#
+# [split]
+# ratio = [0.6, 0.1, 0.3]
+"""
+
+
+class Result(Protocol):
+    """What a command returns: a dataclass, which `--json` prints."""
+
+    def summary(self) -> str: ...
+
+
+R = TypeVar("R", bound=Result)
+
+
+class Workspace:
+    def __init__(self, root: Path, catalog: Catalog) -> None:
+        self.root = root
+        self.catalog = catalog
+        self.settings = Settings(root / SETTINGS_FILE, catalog)
+        self.cache = root / "cache"
+        self.depth = 0  # how many stages are running on behalf of a later one
+        self._lock = FileLock(root / ".lock")
+
+    def manifest_path(self, manifest: Manifest) -> Path:
+        return self.root / "manifests" / f"{manifest.name}.parquet"
+
+    def emit(self, *manifests: Manifest) -> None:
+        for manifest in manifests:
+            emit(self.catalog, manifest, self.manifest_path(manifest))
+
+    def finish(self, result: R, *, worked: bool = True) -> R:
+        """Ends a stage: refreshes the manifests and says what was done. An idle earlier stage stays silent."""
+        self.emit(PHOTOS, CROPS, TAXA)
+        if worked or self.depth == 0:
+            say(result.summary())
+        return result
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One stage at a time. The system frees the lock of a killed process."""
+        try:
+            held = self._lock.acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"Another command is working in {self.root}. Run this one when it has ended.") from None
+        with held:
+            yield
+
+
+WorkspaceLike: TypeAlias = Workspace | str | os.PathLike[str] | None
+
+
+def workspace_root(where: WorkspaceLike) -> Path:
+    if isinstance(where, Workspace):
+        return where.root
+    return Path(where or os.environ.get("PIPELINE_WORKSPACE") or DEFAULT_FOLDER).expanduser().absolute()
+
+
+@contextmanager
+def open_workspace(where: WorkspaceLike, *, create: bool = False, lock: bool = True) -> Iterator[Workspace]:
+    """Opens a workspace by its folder. A stage that runs an earlier one hands it the open workspace instead."""
+    with ExitStack() as stack:
+        if isinstance(where, Workspace):
+            workspace = where
+            stack.callback(setattr, workspace, "depth", workspace.depth)
+            workspace.depth += 1
+        else:
+            root = workspace_root(where)
+            if not (root / CATALOG_FILE).exists():
+                if not create:
+                    raise UserError(
+                        f"There is no dataset in {root}. Start one with `pipeline ingest`, or name another with -w DIR."
+                    )
+                _create_folder(root)
+            workspace = Workspace(root, stack.enter_context(closing(Catalog(root / CATALOG_FILE))))
+        if lock:
+            stack.enter_context(workspace.locked())
+        yield workspace
+
+
+def _create_folder(root: Path) -> None:
+    if root.is_file():
+        raise UserError(f"{root} is a file. A workspace is a folder: name one with -w DIR.")
+    root.mkdir(parents=True, exist_ok=True)
+    if not (root / SETTINGS_FILE).exists():
+        (root / SETTINGS_FILE).write_text(NEW_SETTINGS, encoding="utf-8")

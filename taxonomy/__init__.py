@@ -1,0 +1,1 @@
+"""Latin names, checklists, lineages and their resolvers."""

@@ -1,0 +1,5 @@
+"""The error that every package raises for what a user can put right. It lives in the lowest layer for that reason."""
+
+
+class UserError(Exception):
+    """Its message gives the cause and the remedy; the command line prints it without a traceback."""
