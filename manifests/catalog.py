@@ -36,6 +36,8 @@ class Catalog:
                 "Upgrade butterfly-pipeline."
             )
         self._db.execute("PRAGMA journal_mode = WAL")
+        # A commit survives a killed process with no wait for the disk, so stages can commit photo by photo.
+        self._db.execute("PRAGMA synchronous = NORMAL")
         if version == 0:
             self._create_tables()
         for statement in _statements("views"):

@@ -1,0 +1,44 @@
+"""What to look for in the photos of a taxon."""
+
+from dataclasses import dataclass
+
+BUTTERFLY_FAMILIES = frozenset(
+    {"Papilionidae", "Pieridae", "Nymphalidae", "Lycaenidae", "Riodinidae", "Hesperiidae", "Hedylidae"}
+)
+BY_FAMILY = dict.fromkeys(BUTTERFLY_FAMILIES, "butterfly") | {"Formicidae": "ant"}
+BY_ORDER = {
+    "Coleoptera": "beetle",
+    "Odonata": "dragonfly",
+    "Diptera": "fly",
+    "Orthoptera": "grasshopper",
+    "Araneae": "spider",
+}
+UNKNOWN = "insect"
+# Words for one kind of animal. The teacher knows some looks by only one of them.
+WORDS = {
+    "butterfly": ("butterfly",),
+    "moth": ("moth", "butterfly"),
+    "beetle": ("beetle", "ladybug"),
+    "dragonfly": ("dragonfly", "damselfly"),
+    UNKNOWN: (UNKNOWN, "butterfly", "moth", "beetle", "dragonfly"),
+}
+YOUNG = ("caterpillar", "larva", "chrysalis")
+
+
+@dataclass(frozen=True)
+class Target:
+    animal: str
+    larvae: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.animal} or larva" if self.larvae else self.animal
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return WORDS.get(self.animal, (self.animal,)) + (YOUNG if self.larvae else ())
+
+
+def animal_of(order: str | None, family: str | None) -> str:
+    if family in BY_FAMILY:
+        return BY_FAMILY[family]
+    return "moth" if order == "Lepidoptera" else BY_ORDER.get(order or "", UNKNOWN)

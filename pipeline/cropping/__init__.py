@@ -1,0 +1,1 @@
+"""From photos to crops: what is out of date, who searches it, and cutting out what they find."""

@@ -1,0 +1,60 @@
+"""Frozen MobileNetV3 features of crops, cached by the crop's name."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.console import progress
+from pipeline.stored_images import open_stored
+from pipeline.threads import ahead
+from pipeline.workspace import Workspace
+
+BACKBONE = "mobilenetv3_large_100.ra_in1k"
+SIDE = 224
+WIDTH = 1280
+
+
+def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float16]:
+    """[len(paths), WIDTH], not normalised. Torch is imported only if some crop is new."""
+    workspace.cache.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(workspace.cache / f"embeddings-{BACKBONE}-{SIDE}.sqlite")) as cache:
+        cache.execute("CREATE TABLE IF NOT EXISTS embeddings (path TEXT PRIMARY KEY, vector BLOB NOT NULL)")
+        known = {path for (path,) in cache.execute("SELECT path FROM embeddings")}
+        if missing := sorted(set(paths) - known):
+            for rows in _embed(workspace.root, missing):
+                with cache:
+                    cache.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", rows)
+        vectors = np.empty((len(paths), WIDTH), np.float16)
+        for row, path in enumerate(paths):
+            (stored,) = cache.execute("SELECT vector FROM embeddings WHERE path = ?", [path]).fetchone()
+            vectors[row] = np.frombuffer(stored, np.float16)
+        return vectors
+
+
+def _embed(root: Path, paths: list[str]) -> Iterator[list[tuple[str, bytes]]]:
+    import torch
+
+    from detector.backbones import fold_batch_norms, load_backbone, normalised
+    from detector.devices import inference_precision, pick_device
+
+    def read(path: str) -> tuple[str, NDArray[np.uint8]]:
+        return path, np.asarray(open_stored(root / path, at_least=SIDE).resize((SIDE, SIDE)))
+
+    device = pick_device()
+    network = load_backbone(BACKBONE, num_classes=0)
+    fold_batch_norms(network)
+    network.to(device, memory_format=torch.channels_last)
+    batch_size = 8 if device.type == "cpu" else 128  # a small batch stays in the processor's cache
+    crops = ahead(read, paths, depth=2 * batch_size)
+    with progress("Describing crops", len(paths)) as advance:
+        while batch := list(islice(crops, batch_size)):
+            pixels = torch.from_numpy(np.stack([array for _, array in batch])).to(device)
+            with torch.inference_mode(), inference_precision(device):
+                vectors = network(normalised(pixels, network.pretrained_cfg["mean"], network.pretrained_cfg["std"]))
+            yield [(path, row.tobytes()) for (path, _), row in zip(batch, vectors.half().cpu().numpy(), strict=True)]
+            advance(len(batch))
