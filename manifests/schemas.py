@@ -25,9 +25,9 @@ PHOTOS = Manifest(
 CROPS = Manifest(
     "crops",
     """SELECT sample_id, photo_id, path, species, x0, y0, x1, y1, score, detector, status, flags,
-              status = 'pending' AS queued, decided_by
+              queued, suggested_species, decision, decided_by, sex, life_stage
        FROM crop_state ORDER BY sample_id""",
-    ("crops", "pictures", "records", "names", "decisions"),
+    ("crops", "pictures", "records", "names", "decisions", "triage"),
 )
 # Only `split` writes this one: between splits it stays the whole, leak-free dataset that it was.
 DATASET = Manifest("dataset", "SELECT * FROM dataset ORDER BY sample_id", ("samples", "crops", "taxa", "records"))
