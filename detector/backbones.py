@@ -1,5 +1,7 @@
 """Pretrained timm networks, for the detector and the classifier alike."""
 
+import logging
+from itertools import pairwise
 from typing import Any
 
 import timm
@@ -10,6 +12,9 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from taxonomy.errors import UserError
+
+# timm warns that it left out the ImageNet head, which is what was asked for.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 def load_backbone(name: str, remedy: str = "", **options: Any) -> Any:
@@ -30,7 +35,7 @@ def fold_batch_norms(network: nn.Module) -> None:
     """Merges each batch norm into the convolution before it: the same answers, sooner. Not for further training."""
     for parent in list(network.eval().modules()):
         children = list(parent.named_children())
-        for (conv_name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):
+        for (conv_name, conv), (norm_name, norm) in pairwise(children):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, norm_name, norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity())

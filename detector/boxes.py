@@ -51,6 +51,6 @@ class Box(NamedTuple):
 @dataclass(frozen=True)
 class Find:
     box: Box
-    score: float | None
+    score: float
     detector: str
     doubt: str | None = None  # why a person should look; None when the detector is sure

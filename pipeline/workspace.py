@@ -43,7 +43,7 @@ class Workspace:
         self.settings = Settings(root / SETTINGS_FILE, catalog)
         self.cache = root / "cache"
         self.depth = 0  # how many stages are running on behalf of a later one
-        self._lock = FileLock(root / ".lock")
+        self._locked = False
 
     def manifest_path(self, manifest: Manifest) -> Path:
         return self.root / "manifests" / f"{manifest.name}.parquet"
@@ -55,19 +55,35 @@ class Workspace:
     def finish(self, result: R, *, worked: bool = True) -> R:
         """Ends a stage: refreshes the manifests and says what was done. An idle earlier stage stays silent."""
         self.emit(PHOTOS, CROPS, TAXA)
-        if worked or self.depth == 0:
-            say(result.summary())
+        return self.report(result) if worked or self.depth == 0 else result
+
+    def report(self, result: R) -> R:
+        say(result.summary())
         return result
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """One stage at a time. The system frees the lock of a killed process."""
-        try:
-            held = self._lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"Another command is working in {self.root}. Run this one when it has ended.") from None
-        with held:
+        """One stage at a time. The stages that it runs in turn share its lock."""
+        if self._locked:
             yield
+            return
+        with exclusive(self.root):
+            self._locked = True
+            try:
+                yield
+            finally:
+                self._locked = False
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Refuses a second command in this folder. The system frees the lock of a killed process."""
+    try:
+        held = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another command is working in {folder}. Run this one when it has ended.") from None
+    with held:
+        yield
 
 
 WorkspaceLike: TypeAlias = Workspace | str | os.PathLike[str] | None

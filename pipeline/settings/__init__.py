@@ -47,7 +47,9 @@ class Settings:
 
     def resolve(self, model: type[S], **options: Any) -> S:
         """One section, with the options that are not None laid over it."""
-        return validated(model, {**self._file.get(model.section, {}), **self._remembered(model), **_given(options)})
+        given = _given(options)
+        earlier = self._remembered(model) if model.options_add_up or not given else {}
+        return validated(model, {**self._file.get(model.section, {}), **earlier, **given})
 
     def remember(self, model: type[Section], **options: Any) -> None:
         """Makes these options hold for later commands too. Call it once they are known to work."""
@@ -56,7 +58,7 @@ class Settings:
             in_file = self._file.get(model.section, {})
             chosen = {key: {"option": values[key], "file": in_file.get(key)} for key in given}
             key = f"options.{model.section}"
-            self._catalog.remember(key, self._catalog.recall(key, {}) | chosen)
+            self._catalog.remember(key, self._catalog.recall(key, {}) | chosen if model.options_add_up else chosen)
 
     def _remembered(self, model: type[Section]) -> dict[str, Any]:
         """Earlier options, except those whose line in the file has been edited since."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
     section: ClassVar[str]
+    options_add_up: ClassVar[bool] = True  # else a command's options replace all the earlier ones
 
     @model_validator(mode="before")
     @classmethod

@@ -33,7 +33,9 @@ def crop(*, workspace: WorkspaceLike = None, whole: bool | None = None, margin: 
             from pipeline.cropping.storing import recut, search_photos, store_crops
 
             jobs = [job for job in list_jobs(ws.catalog, settings, "auto") if not job.done]
-            found = search_photos(ws, jobs, lambda _, views: [[Find(v.window, None, WHOLE)] for v in views], None, 32)
+            found = search_photos(
+                ws, jobs, lambda _, views: [[Find(v.window, float("nan"), WHOLE)] for v in views], None, 32
+            )
             store_crops(ws, found, settings.margin, "Cropping", len(jobs))
             recut(ws, settings.margin)
             ws.catalog.remember("crop", ws.catalog.stamp(TABLES, settings.model_dump()))

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+# The releases that the project is tested with. `make demo TORCH="torch torchvision"` takes the newest.
+TORCH ?= torch==2.14.1 torchvision==0.29.1
+BIN := .venv/bin
+export PATH := $(PATH):$(CURDIR)/.tools/mongodb/bin
+
+.PHONY: install demo test lint test-programs
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/pipeline demo
+
+test: .venv/installed-dev test-programs
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install $(TORCH)
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install -e ".[dev]"
+	touch $@
+
+test-programs: .venv/installed-dev
+	sh tests/install-programs.sh

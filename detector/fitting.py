@@ -1,0 +1,69 @@
+"""Trains the network on lessons."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from detector.augment import Lesson, training_example
+from detector.devices import training_precision
+from detector.network import Network
+from detector.schedule import warmup_cosine
+from taxonomy.errors import UserError
+
+BATCH_SIZE = 8
+HEAD_RATE = 2e-3
+BACKBONE_RATE = 3e-4
+WEIGHT_DECAY = 0.05
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+def fit(
+    network: Network, lessons: Sequence[Lesson], steps: int, device: torch.device, mapper: Mapper = map
+) -> Iterator[float]:
+    """Trains as it is iterated, and yields once a step. `mapper` may make the batches in other threads."""
+    body = network.backbone.body
+    for name in network.architecture.frozen:
+        body.get_submodule(name).requires_grad_(False)
+    network.to(device, memory_format=torch.channels_last).train()
+    for layer in body.modules():
+        if isinstance(layer, nn.BatchNorm2d):  # a batch of eight is too small to improve on the pretrained statistics
+            layer.eval()
+    pretrained = set(body.parameters())
+    groups: list[dict[str, Any]] = [
+        {"params": [weight for weight in network.parameters() if weight not in pretrained]},
+        {"params": [weight for weight in body.parameters() if weight.requires_grad], "lr": BACKBONE_RATE},
+    ]
+    optimiser = torch.optim.AdamW(groups, HEAD_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = warmup_cosine(optimiser, steps)
+
+    def load(draws: list[tuple[int, int]]) -> tuple[Tensor, list[Tensor]]:
+        examples = [training_example(lessons, index, network.architecture.side, seed) for seed, index in draws]
+        pixels = torch.from_numpy(np.stack([pixels for pixels, _ in examples]))
+        return pixels, [torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4) for _, boxes in examples]
+
+    draws = enumerate(_shuffled_for_ever(lessons))
+    for pixels, boxes in mapper(load, (list(islice(draws, BATCH_SIZE)) for _ in range(steps))):
+        with training_precision(device):
+            loss = network.loss(pixels.to(device), [own.to(device) for own in boxes])
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 5)
+        optimiser.step()
+        schedule.step()
+        if not math.isfinite(value := loss.item()):
+            raise UserError("The detector's loss stopped being finite. Check the boxes that it was given.")
+        yield value
+    network.eval()
+
+
+def _shuffled_for_ever(lessons: Sequence[Lesson]) -> Iterator[int]:
+    indices = [index for index, lesson in enumerate(lessons) for _ in range(lesson.weight)]
+    for epoch in count():
+        yield from random.Random(epoch).sample(indices, len(indices))

@@ -1,0 +1,1 @@
+"""Training the classifier. It reads a snapshot of dataset.parquet and the crops, nothing else."""
