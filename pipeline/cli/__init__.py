@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from pipeline.cli.taxonomy import taxonomy
 from pipeline.console import console
 from taxonomy.errors import UserError
 
@@ -14,6 +15,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def overview() -> None:
     """From Latin names to a clean, leak-free image dataset and a trained classifier."""
+
+
+app.command()(taxonomy)
 
 
 def main() -> None:

@@ -1,0 +1,55 @@
+"""Asks the services again. The answers wait in the cache until the user has seen what they change."""
+
+import json
+from dataclasses import asdict
+
+from manifests.atomic import replacing
+from pipeline.console import progress
+from pipeline.naming import store
+from pipeline.naming.register import Register
+from taxonomy.answers import Answer, GetJson
+from taxonomy.classes import Classes
+from taxonomy.errors import UserError
+from taxonomy.inquiry import Answers, Inquiry
+
+PENDING_FILE = "taxonomy-refresh.json"
+
+
+def ask_again(register: Register, get_json: GetJson) -> Answers:
+    fresh = Inquiry(register.settings.services, {}, register.settings.insects_only)
+    names = register.binomials(register.entries)
+    in_use = {*names, *(known.species for known in register.resolutions.values())}
+    with progress("Looking up names", None) as advance:
+        fresh.on_answer = lambda service, name, answer: advance(1)
+        fresh.look_up(names, get_json)
+        for service in sorted({service for service, _ in register.inquiry.answers}):  # the keys of photo sources too
+            asked = [name for other, name in register.inquiry.answers if other == service]
+            fresh.ask(service, [name for name in asked if " ".join(name.split()[:2]) in in_use], get_json)
+    register.inquiry.unreachable = fresh.unreachable
+    with replacing(register.ws.cache / PENDING_FILE) as partial:
+        rows = [[*key, asdict(answer)] for key, answer in fresh.answers.items()]
+        partial.write_text(json.dumps(rows), encoding="utf-8")
+    return fresh.answers
+
+
+def pending(register: Register) -> Answers:
+    path = register.ws.cache / PENDING_FILE
+    if not path.exists():
+        raise UserError("There is no refresh to apply. See its changes first, with `pipeline taxonomy --refresh`.")
+    rows = json.loads(path.read_text(encoding="utf-8"))
+    return {(service, name): Answer(**answer) for service, name, answer in rows}
+
+
+def reclassify(register: Register, answers: Answers) -> Classes:
+    """Where a service could not be asked, its earlier answer stands."""
+    register.inquiry.answers |= answers
+    register.resolutions = {}
+    return register.classify()
+
+
+def accept(register: Register, answers: Answers, classes: Classes) -> None:
+    with register.ws.catalog.transaction():
+        for (service, name), answer in answers.items():
+            store.save_answer(register.ws.catalog, service, name, answer)
+        register.save(classes)
+    (register.ws.cache / PENDING_FILE).unlink(missing_ok=True)

@@ -1,0 +1,169 @@
+"""Turns each file format into numbered rows of text."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from taxonomy.errors import UserError
+
+Rows: TypeAlias = Callable[[], Iterator[tuple[int, list[str]]]]  # starts from the top at each call
+
+WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
+SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet"}) | WORKBOOKS
+HEADER_WITHIN = 50  # rows that are not empty
+MAX_BYTES = 1 << 30  # of a file that is read whole, which is any but Parquet
+MAX_WORKBOOK_BYTES = 100 << 20
+NO_SEPARATOR = "\x1f"
+
+
+def heading_key(heading: str) -> str:
+    """'Scientific Name', 'scientific_name' and 'dwc:scientificName' are one heading."""
+    return re.sub(r"^dwc:|[\W_]+", "", heading.strip().casefold())
+
+
+def read_sheets(path: Path, headings: set[str]) -> list[Rows]:
+    """One per sheet. Only a workbook has several."""
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        return [lambda: _parquet_rows(path)]
+    limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_BYTES
+    if path.stat().st_size > limit:
+        raise UserError(f"{path} is over the limit of {limit >> 20:,} MB. Split it, or save it as Parquet.")
+    if suffix in WORKBOOKS:
+        return list(map(_numbered, _workbook_sheets(path)))
+    text = _text(path)
+    if suffix in (".json", ".jsonl"):
+        return [_numbered(_json_rows(path, text))]
+    separator = _separator(text, headings)
+    return [lambda: _delimited_rows(path, text, separator)]
+
+
+def _text(path: Path) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise UserError(f"{path} is not text. Save it as CSV in UTF-8, or give it the extension of its format.")
+    return text
+
+
+def _separator(text: str, headings: set[str]) -> str:
+    """The one that reveals most headings; failing that, the one that most lines have."""
+    lines = list(islice(filter(str.strip, text[:200_000].splitlines()), HEADER_WITHIN))
+    candidates = (NO_SEPARATOR, "\t", ";", ",", "|")
+
+    def cells(line: str, separator: str) -> list[str]:
+        return next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
+
+    def revealed(separator: str) -> tuple[int, int]:
+        found = [(len(headings.intersection(map(heading_key, row))), len(row)) for row in split[separator]]
+        return max((row for row in found if row[0]), default=(0, 0))
+
+    split = {separator: [cells(line, separator) for line in lines] for separator in candidates}
+    best = max(candidates, key=revealed)
+    if any(revealed(best)):
+        return best
+    # The comma of 'Linnaeus, 1758' separates nothing.
+    bare = [re.sub(r", ?\[?\d{4}\b", "", line) for line in lines]
+    holding = Counter(separator for line in bare for separator in candidates if len(cells(line, separator)) > 1)
+    return next((separator for separator in candidates if holding[separator] * 2 > len(lines)), NO_SEPARATOR)
+
+
+def _delimited_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            if reader.line_num > line and _swallows_rows(row, separator):
+                raise csv.Error("a double quote is opened and never closed")
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path}, line {line}, cannot be read: {error}. Check its double quotes.") from error
+
+
+def _swallows_rows(row: list[str], separator: str) -> bool:
+    """Whether a cell of several lines is really the rows that follow a stray quote."""
+    least = max(len(row) - 1, 1)
+    return any(
+        "\n" in cell
+        and (separator == NO_SEPARATOR or all(part.count(separator) >= least for part in cell.splitlines()[1:]))
+        for cell in row
+    )
+
+
+def _workbook_sheets(path: Path) -> list[list[list[Any]]]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            return [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in shown]
+    except CalamineError as error:
+        raise UserError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx or CSV.") from error
+
+
+def _parquet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            yield 1, file.schema_arrow.names
+            batches = (zip(*(column.to_pylist() for column in batch), strict=True) for batch in file.iter_batches())
+            yield from enumerate((list(map(_cell, row)) for batch in batches for row in batch), start=2)
+    except pa.ArrowException as error:
+        raise UserError(f"{path} cannot be read as Parquet ({error}).") from error
+
+
+def _json_rows(path: Path, text: str) -> list[list[Any]]:
+    try:
+        if path.suffix.lower() == ".jsonl":
+            return _tabulate([json.loads(line) for line in text.split("\n") if line.strip()])
+        return _tabulate(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON: {error}.") from error
+
+
+def _tabulate(value: Any) -> list[list[Any]]:
+    """A list of values or of records; an object of columns; an object from class numbers to names, or the reverse."""
+    if isinstance(value, dict):
+        lists = {key: item for key, item in value.items() if isinstance(item, list)}
+        if len(lists) == 1:  # {"species": [...]}, perhaps with a title beside it
+            return _tabulate(*lists.values())
+        if lists and len(set(map(len, lists.values()))) == 1 and not all(map(str.isdigit, lists)):
+            return [list(lists), *map(list, zip(*lists.values(), strict=True))]
+        if value and all(isinstance(item, dict) for item in value.values()):
+            return _tabulate([{"key": key} | item for key, item in value.items()])
+        return [[key, *item] if isinstance(item, list) else [key, item] for key, item in value.items()]
+    items = value if isinstance(value, list) else [value]
+    if items and all(isinstance(item, dict) for item in items):
+        columns = list(dict.fromkeys(key for item in items for key in item))
+        return [columns, *([item.get(column) for column in columns] for item in items)]
+    return [item if isinstance(item, list) else [item] for item in items]
+
+
+def _numbered(rows: Iterable[Iterable[Any]]) -> Rows:
+    return lambda: enumerate((list(map(_cell, row)) for row in rows), start=1)
+
+
+def _cell(value: Any) -> str:
+    """As a spreadsheet shows it: specimen 1041 is not '1041.0'."""
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:  # NaN
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    return str(value)
