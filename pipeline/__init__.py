@@ -1,9 +1,13 @@
 """From Latin names to a clean, leak-free, taxonomy-labelled image dataset and a trained classifier."""
 
+from pipeline.stages.split import split
 from pipeline.stages.taxonomy import taxonomy
+from pipeline.stages.verify import verify
 from taxonomy.errors import UserError
 
 __all__ = [
     "UserError",
+    "split",
     "taxonomy",
+    "verify",
 ]

@@ -5,7 +5,9 @@ import sys
 
 import typer
 
+from pipeline.cli.split import split
 from pipeline.cli.taxonomy import taxonomy
+from pipeline.cli.verify import verify
 from pipeline.console import console
 from taxonomy.errors import UserError
 
@@ -17,6 +19,8 @@ def overview() -> None:
     """From Latin names to a clean, leak-free image dataset and a trained classifier."""
 
 
+app.command()(split)
+app.command()(verify)
 app.command()(taxonomy)
 
 

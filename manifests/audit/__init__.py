@@ -1,0 +1,1 @@
+"""The checks behind `pipeline verify`. They share no code with the splitter, so that its mistakes cannot hide."""

@@ -1,0 +1,117 @@
+"""Checks the Parquet files that models train on against everything that the catalog knows now."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from manifests.audit.findings import Finding, found
+from manifests.catalog import Catalog
+
+SPLIT_AGAIN = "Run `pipeline split`."
+
+
+class Row(NamedTuple):
+    sample_id: str
+    photo_id: str
+    split: str
+    group_id: str
+
+
+def read_rows(path: Path) -> list[Row] | None:
+    """None if the file cannot be read as a dataset."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        return list(map(Row, *pq.read_table(path, columns=list(Row._fields)).to_pydict().values()))
+    except (OSError, pa.ArrowException):
+        return None
+
+
+class Kinship:
+    """A union-find over photos, and over the observations, groups of copies and observers that join them."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._parents: dict[str, str] = {}
+        for one, other in catalog.execute("SELECT photo_a, photo_b FROM links"):
+            self._join(one, other)
+        self._placeholders = set()
+        for photo_id, observation, copies, status, reason in catalog.execute(
+            """SELECT photo_id, trim(observation_id), duplicate_group, v.status, v.reason
+               FROM records LEFT JOIN verdicts v USING (record_id) WHERE photo_id IS NOT NULL"""
+        ):
+            if copies:
+                self._join(f"copies:{copies}", photo_id)
+            if status == "rejected" and "placeholder" in (reason or ""):
+                self._placeholders.add(photo_id)
+            elif observation:
+                self._join(f"observation:{observation}", photo_id)
+
+    def add_observers(self) -> None:
+        query = "SELECT photo_id, trim(observation_id), observer FROM records WHERE trim(observer) != ''"
+        for photo_id, observation, observer in self._catalog.execute(query):
+            person = f"observer:{observer.casefold().split()}"
+            if observation:
+                self._join(f"observation:{observation}", person)
+            if photo_id and photo_id not in self._placeholders:
+                self._join(photo_id, person)
+
+    def root(self, node: str) -> str:
+        root = node
+        while root in self._parents:
+            root = self._parents[root]
+        while node != root:
+            self._parents[node], node = root, self._parents[node]
+        return root
+
+    def _join(self, one: str, other: str) -> None:
+        if (one := self.root(one)) != (other := self.root(other)):
+            self._parents[one] = other
+
+    def linked_to(self, rows: Sequence[Row], split: str, others: Sequence[str]) -> list[str]:
+        """The samples of the other splits that are kin to one in this split."""
+        roots = {self.root(row.photo_id) for row in rows if row.split == split}
+        return [row.sample_id for row in rows if row.split in others and self.root(row.photo_id) in roots]
+
+
+def check_leaks(rows: Sequence[Row], kinship: Kinship) -> Iterator[Finding]:
+    leaked = kinship.linked_to(rows, "train", ("val", "test"))
+    yield from found("leaks", "Samples in val or test are linked to samples in train", SPLIT_AGAIN, leaked)
+    leaked = kinship.linked_to(rows, "val", ("test",))
+    yield from found("leaks", "Samples in test are linked to samples in val", SPLIT_AGAIN, leaked)
+    splits = defaultdict(set)
+    for row in rows:
+        splits[row.group_id].add(row.split)
+    torn = (group_id for group_id, held in splits.items() if len(held) > 1)
+    yield from found("leaks", "Groups lie in more than one split", SPLIT_AGAIN, torn)
+
+
+def check_stability(
+    catalog: Catalog, rows: Sequence[Row], kinship: Kinship, splits: Sequence[str]
+) -> Iterator[Finding]:
+    trained = {kinship.root(row[0]) for row in catalog.execute("SELECT photo_id FROM placements WHERE split = 'train'")}
+    escaped = (row.sample_id for row in rows if row.split in splits and kinship.root(row.photo_id) in trained)
+    yield from found("leaks", "Held-out samples are linked to photos that have been in train", SPLIT_AGAIN, escaped)
+
+
+def check_hold_out(catalog: Catalog, rows: Sequence[Row], kinship: Kinship, source: str) -> Iterator[Finding]:
+    held_out = {
+        kinship.root(photo_id)
+        for photo_id, *names in catalog.execute("SELECT photo_id, source, dataset_key FROM records")
+        if photo_id and source.strip().casefold() in (name.casefold() for name in names if name)
+    }
+    misplaced = (row.sample_id for row in rows if (row.split == "test") != (kinship.root(row.photo_id) in held_out))
+    yield from found("leaks", f"Samples are on the wrong side of the hold-out of '{source}'", SPLIT_AGAIN, misplaced)
+
+
+def check_run(snapshot: Path, kinship: Kinship) -> Iterator[Finding]:
+    name = snapshot.parent.name
+    remedy = f"Train again, and move runs/{name} out of the workspace."
+    if (rows := read_rows(snapshot)) is None:
+        yield Finding("runs", "A run's snapshot cannot be read", remedy, [f"runs/{name}/{snapshot.name}"])
+        return
+    problem = f"Run '{name}' holds out samples now known to be linked to what it learnt from"
+    leaked = {*kinship.linked_to(rows, "train", ("val", "test")), *kinship.linked_to(rows, "val", ("test",))}
+    yield from found("runs", problem, f"Its scores may be too high. {remedy}", leaked)

@@ -1,0 +1,77 @@
+"""Checks that the catalog is whole, that each stage's counts add up, and that the manifests say the same."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+from manifests.audit.findings import Finding, found
+from manifests.catalog import Catalog
+from manifests.schemas import BOOLEAN_COLUMNS, LIST_SEPARATOR, Manifest
+
+RESTORE = "Restore catalog.sqlite from a backup."
+# For each stage: what would be wrong once it is up to date, and the query that lists it.
+MUST_ADD_UP = {
+    "ingest": {
+        "Records are stored but have no photo": """SELECT record_id FROM records
+            WHERE status = 'stored' AND photo_id IS NULL""",
+        "Records were dropped with no reason": """SELECT record_id FROM record_state
+            WHERE status != 'kept' AND reason IS NULL""",
+    },
+    "dedup": {
+        "Records have no verdict": """SELECT record_id FROM records JOIN names USING (given_name)
+            WHERE status = 'stored' AND species IS NOT NULL AND record_id NOT IN (SELECT record_id FROM verdicts)""",
+        "Groups of copies have no kept photo": """SELECT duplicate_group FROM verdicts WHERE status != 'rejected'
+            EXCEPT SELECT duplicate_group FROM pictures""",
+    },
+    "crop": {"Kept photos have no crop": "SELECT photo_id FROM pictures EXCEPT SELECT photo_id FROM crops"},
+    "split": {
+        "Accepted crops are neither in the dataset nor left out with a reason": """SELECT sample_id FROM crop_state
+            WHERE status = 'accepted' EXCEPT SELECT sample_id FROM dataset EXCEPT SELECT sample_id FROM left_out""",
+        "Samples are not accepted crops of their species": """SELECT s.sample_id FROM samples s
+            LEFT JOIN crop_state c USING (sample_id) WHERE c.status IS NOT 'accepted' OR c.species != s.species""",
+        "Samples are also listed as left out": "SELECT sample_id FROM left_out JOIN samples USING (sample_id)",
+    },
+}
+EMPTY_OR_OUTSIDE = """SELECT sample_id FROM crops JOIN photos USING (photo_id)
+    WHERE NOT (0 <= x0 AND x0 < x1 AND x1 <= width AND 0 <= y0 AND y0 < y1 AND y1 <= height)"""
+
+
+def check_pages(catalog: Catalog) -> Iterator[Finding]:
+    damage = (message for (message,) in catalog.execute("PRAGMA quick_check") if message != "ok")
+    yield from found("catalog", "The catalog is damaged", RESTORE, damage)
+
+
+def check_rows(catalog: Catalog) -> Iterator[Finding]:
+    dangling = {f"{table} to {parent}" for table, _, parent, _ in catalog.execute("PRAGMA foreign_key_check")}
+    yield from found("catalog", "Tables refer to rows that are gone", RESTORE, dangling)
+    boxes = (row[0] for row in catalog.execute(EMPTY_OR_OUTSIDE))
+    yield from found("catalog", "Boxes are empty or outside their photo", "Adjust them in `pipeline review`.", boxes)
+
+
+def check_counts(catalog: Catalog, stage: str) -> Iterator[Finding]:
+    for problem, query in MUST_ADD_UP[stage].items():
+        yield from found("counts", problem, f"Run `pipeline {stage}`.", (row[0] for row in catalog.execute(query)))
+
+
+def check_manifest(catalog: Catalog, manifest: Manifest, path: Path) -> Iterator[Finding]:
+    """Compares an up-to-date manifest with the catalog, a batch at a time."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    cursor = catalog.execute(manifest.query)
+    names = [column[0] for column in cursor.description]
+    plain = [index for index, name in enumerate(names) if name not in LIST_SEPARATOR.keys() | BOOLEAN_COLUMNS]
+    try:
+        with pq.ParquetFile(path) as file:
+            batches = file.iter_batches(10_000, columns=[names[index] for index in plain])
+            written = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+            expected = (tuple(map(row.__getitem__, plain)) for row in cursor)
+            same = all(one == other for one, other in zip_longest(written, expected))
+        problem = None if same else "A manifest differs from the catalog"
+    except (OSError, pa.ArrowException):
+        problem = "A manifest cannot be read"
+    finally:
+        cursor.close()
+    if problem:
+        remedy = "Delete it and run `pipeline split`, which writes it again."
+        yield Finding("manifests", problem, remedy, [f"manifests/{path.name}"])

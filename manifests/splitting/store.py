@@ -1,0 +1,92 @@
+"""Reads what the splitter needs from the catalog, and writes its plan back."""
+
+from collections import Counter
+from collections.abc import Iterable
+from sys import intern
+
+from manifests.catalog import Catalog
+from manifests.splitting.plan import Known, Plan, Sample
+
+INPUT_TABLES = ("crops", "pictures", "records", "names", "taxa", "decisions", "links", "verdicts")
+OUTPUT_TABLES = ("samples", "left_out", "placements")
+
+ACCEPTED = """
+SELECT c.sample_id, c.photo_id, c.record_id, c.species, c.sex, c.life_stage, coalesce(r.setting, ''),
+       CASE WHEN r.label_basis = 'search' AND c.decision IS NOT 'accept' THEN NOT EXISTS (
+           SELECT 1 FROM verdicts own
+           JOIN verdicts copy USING (duplicate_group)
+           JOIN records other ON other.record_id = copy.record_id
+           WHERE own.record_id = c.record_id AND other.label_basis IS NOT 'search'
+       ) ELSE 0 END
+FROM crop_state c JOIN records r USING (record_id)
+WHERE c.status = 'accepted'
+"""
+SOURCE_PHOTOS = """
+WITH own AS (SELECT record_id, photo_id FROM records
+             WHERE photo_id IS NOT NULL AND :name IN (source, dataset_key))
+SELECT photo_id FROM own
+UNION
+SELECT photo_id FROM verdicts JOIN records USING (record_id)
+WHERE duplicate_group IN (SELECT duplicate_group FROM verdicts JOIN own USING (record_id))
+"""
+
+
+def accepted_samples(catalog: Catalog) -> list[Sample]:
+    return [
+        Sample(sample_id, photo_id, record_id, intern(species), sex, stage, intern(setting), search_hit)
+        for sample_id, photo_id, record_id, species, sex, stage, setting, search_hit in catalog.execute(ACCEPTED)
+    ]
+
+
+def source_names(catalog: Catalog) -> list[str]:
+    """What can be held out: the sources, and the datasets within a source such as GBIF."""
+    query = "SELECT source FROM records UNION SELECT dataset_key FROM records WHERE dataset_key IS NOT NULL"
+    return [name for (name,) in catalog.execute(query)]
+
+
+def source_photos(catalog: Catalog, names: Iterable[str]) -> set[str]:
+    """The photos of these sources and their copies, since the copy that is kept may come from elsewhere."""
+    return {photo_id for name in names for (photo_id,) in catalog.execute(SOURCE_PHOTOS, {"name": name})}
+
+
+def given_splits(catalog: Catalog) -> list[tuple[str, str]]:
+    query = "SELECT photo_id, given_split FROM records WHERE photo_id IS NOT NULL AND given_split IN (?, ?, ?)"
+    return [(photo_id, split) for photo_id, split in catalog.execute(query, ("train", "val", "test"))]
+
+
+def placements(catalog: Catalog) -> dict[str, str]:
+    return {photo_id: intern(split) for photo_id, split in catalog.execute("SELECT photo_id, split FROM placements")}
+
+
+def save(catalog: Catalog, plan: Plan, known: Known, *, afresh: bool) -> Counter[tuple[str, str]]:
+    """Writes the rows that changed. Returns how many samples moved, by their photo's old and new split."""
+    rows = {}
+    for sample in plan.samples:
+        group_id = known.group_of(sample.photo_id)
+        rows[sample.sample_id] = (*sample[:6], plan.splits[group_id], group_id)
+    # Once a source is no longer held out, its photos return to where they were: so they leave no placement.
+    placed = {
+        photo_id: split
+        for _, photo_id, *_, split, _ in rows.values()
+        if known.placements.get(photo_id) != split and photo_id not in known.held_out
+    }
+    gone, was = [], {}
+    for old in catalog.execute("SELECT * FROM samples"):
+        if rows.get(old[0]) == tuple(old):
+            del rows[old[0]]
+        else:
+            gone.append(old[:1])
+            was[old["photo_id"]] = old["split"]
+    left_out = {sample.sample_id: reason for sample, reason in plan.left_out.items()}
+
+    with catalog.transaction():
+        catalog.execute_many("DELETE FROM samples WHERE sample_id = ?", gone)
+        catalog.execute_many("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(rows.__getitem__, sorted(rows)))
+        if afresh:
+            catalog.execute("DELETE FROM placements")
+        catalog.execute_many("INSERT OR REPLACE INTO placements VALUES (?, ?)", sorted(placed.items()))
+        if left_out != catalog.mapping("SELECT sample_id, reason FROM left_out"):
+            catalog.execute("DELETE FROM left_out")
+            catalog.execute_many("INSERT INTO left_out VALUES (?, ?)", left_out.items())
+    moves = ((was.get(row[1]) or known.placements.get(row[1]), row[-2]) for row in rows.values())
+    return Counter((old, new) for old, new in moves if old and old != new)
