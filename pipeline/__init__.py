@@ -1,6 +1,7 @@
 """From Latin names to a clean, leak-free, taxonomy-labelled image dataset and a trained classifier."""
 
 from pipeline.stages.split import split
+from pipeline.stages.dedup import dedup
 from pipeline.stages.taxonomy import taxonomy
 from pipeline.stages.verify import verify
 from taxonomy.errors import UserError
@@ -8,6 +9,7 @@ from taxonomy.errors import UserError
 __all__ = [
     "UserError",
     "split",
+    "dedup",
     "taxonomy",
     "verify",
 ]

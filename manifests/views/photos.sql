@@ -1,6 +1,7 @@
 CREATE TEMP VIEW record_state AS
 SELECT
-    r.record_id, r.photo_id, r.source, r.dataset_key, r.source_ref, p.path, n.species, r.given_name, r.label_basis,
+    r.record_id, r.photo_id, r.source, r.dataset_key, r.source_ref, r.page_url, p.path, n.species, r.given_name,
+    r.label_basis,
     r.setting, r.observation_id, r.observer, r.license, r.attribution, r.life_stage, r.sex, r.given_split,
     p.width, p.height, f.phash, v.duplicate_group,
     CASE

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from pipeline.cli.split import split
+from pipeline.cli.dedup import dedup
 from pipeline.cli.taxonomy import taxonomy
 from pipeline.cli.verify import verify
 from pipeline.console import console
@@ -22,6 +23,7 @@ def overview() -> None:
 app.command()(split)
 app.command()(verify)
 app.command()(taxonomy)
+app.command()(dedup)
 
 
 def main() -> None:

@@ -1,0 +1,50 @@
+"""Lays one picture over another, starting from a search's guess."""
+
+import math
+
+import cv2
+import numpy as np
+
+from pipeline.matching.geometry import Array, pixels_of
+from pipeline.matching.views import resized
+
+_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.003)
+
+
+def blurred(image: Array, sigma: float) -> Array:
+    side = 2 * math.ceil(2 * sigma) + 1
+    return cv2.GaussianBlur(image, (side, side), sigma)
+
+
+def at_one_scale(
+    host: Array, guest: Array, guest_to_host: Array, width: int, height: int
+) -> tuple[Array, Array, Array]:
+    """The guest at this size, the host with pixels as large as the guest's, and the 2 x 3 map between their pixels."""
+    guest = resized(guest, width, height)
+    per_pixel = guest_to_host[:2, :2] / (width, height)
+    host = resized(host, *(min(max(round(1 / math.hypot(*axis)), 8), 8 * max(width, height)) for axis in per_pixel))
+    return host, guest, (np.linalg.inv(pixels_of(host.shape)) @ guest_to_host @ pixels_of(guest.shape))[:2]
+
+
+def refine(host: Array, guest: Array, guest_to_host: Array, side: int) -> tuple[float, Array]:
+    """The affine map that makes two grey pictures most alike at this size, and their correlation under it.
+
+    Direct alignment (Evangelidis and Psarakis's ECC) needs no corners, so it also holds on blurred and tiny copies.
+    """
+    host, guest, warp = at_one_scale(host, guest, guest_to_host, side, side)
+    try:
+        likeness, warp = cv2.findTransformECC(
+            _evened(guest), _evened(host), warp.astype(np.float32), cv2.MOTION_AFFINE, _STOP, None, 3
+        )
+    except cv2.error:  # how OpenCV says that they do not converge
+        return 0, guest_to_host
+    refined = pixels_of(host.shape) @ np.array([*warp, (0, 0, 1)]) @ np.linalg.inv(pixels_of(guest.shape))
+    drift = np.abs((refined - guest_to_host)[:2] @ ((0, 0, 1, 1), (0, 1, 0, 1), (1, 1, 1, 1))).max()
+    return (likeness, refined) if drift < 0.25 else (0, guest_to_host)
+
+
+def _evened(image: Array) -> Array:
+    levels = image.astype(np.float32)
+    detail = levels - blurred(levels, 2)
+    even: Array = detail / (np.sqrt(blurred(detail * detail, 2)) + 3)
+    return even

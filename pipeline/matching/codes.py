@@ -1,0 +1,98 @@
+"""Perceptual codes: the low DCT terms of windows of a view. Mirroring or turning a window only permutes and negates."""
+
+import numpy as np
+
+from pipeline.matching.geometry import Array, Box, centred
+from pipeline.matching.views import SIDE
+
+TERMS = 8  # per axis
+LENGTH = TERMS * TERMS
+TAPER = 0.15  # a window fades towards its edges, where logos and tilted corners are
+
+_V, _U = np.divmod(np.arange(LENGTH), TERMS)
+_WEIGHTS = (np.hypot(_U, _V) ** 0.3).astype(np.float32)  # the lowest terms are alike in all photos of a species
+_TURNED_TERMS = np.array([_U * TERMS + _V if turn & 4 else _V * TERMS + _U for turn in range(8)])
+_TURNED_SIGNS = np.array([(-1) ** (_U * (turn & 1) + _V * (turn >> 1 & 1)) for turn in range(8)], np.float32)
+
+_BLUR = np.exp(-((np.arange(SIDE)[:, None] - np.arange(SIDE)) ** 2) / 8).astype(np.float32)
+_BLUR /= _BLUR.sum(1, keepdims=True)
+
+
+def evened(pixels: Array) -> Array:
+    """Views with their local brightness and contrast taken out, so that no one strong edge rules a code."""
+    detail = pixels - _BLUR @ pixels @ _BLUR.T
+    even: Array = detail / (np.sqrt(_BLUR @ (detail * detail) @ _BLUR.T) + 3)
+    return even
+
+
+def _basis(start: float, end: float) -> Array:
+    """(TERMS, SIDE): takes a line of a view to the DCT of this stretch of it."""
+    fine = 8
+    along = ((np.arange(SIDE * fine) + 0.5) / (SIDE * fine) - start) / (end - start)
+    taper = np.clip(np.minimum(along, 1 - along) / TAPER, 0, 1)
+    waves = np.cos(np.pi * np.arange(TERMS)[:, None] * along) * taper
+    waves[1:] -= waves[1:].sum(1, keepdims=True) * taper / taper.sum()  # blind to brightness
+    waves[0] *= 0.5**0.5
+    basis: Array = waves.reshape(TERMS, SIDE, fine).mean(2)
+    return basis
+
+
+class Windows:
+    """A fixed set of boxes, whose codes two matrix products give."""
+
+    def __init__(self, boxes: list[Box]) -> None:
+        self.boxes = np.array(boxes)
+        across, self._across = np.unique(self.boxes[:, [0, 2]], axis=0, return_inverse=True)
+        down, self._down = np.unique(self.boxes[:, [1, 3]], axis=0, return_inverse=True)
+        self._columns = np.array([_basis(*span).T for span in across], np.float32)
+        self._rows = np.concatenate([_basis(*span) for span in down], dtype=np.float32)
+
+    def codes(self, even: Array) -> Array:
+        """Evened views (views, SIDE, SIDE) to unit vectors (views, windows, LENGTH)."""
+        terms = self._rows @ (even[:, None] @ self._columns)
+        terms = terms.reshape(len(even), -1, LENGTH)
+        codes: Array = terms.take(self._across * (len(self._rows) // TERMS) + self._down, axis=1)
+        codes *= _WEIGHTS
+        codes /= np.sqrt(np.einsum("vwt,vwt->vw", codes, codes))[..., None] + 1e-3
+        return codes
+
+
+def turned(codes: Array) -> Array:
+    """(..., LENGTH) to (..., 8, LENGTH): the codes of the picture in each of geometry.TURNS."""
+    turns: Array = codes[..., _TURNED_TERMS] * _TURNED_SIGNS
+    return turns
+
+
+# A compact code is the signs of a code. A view has one for its whole, and one for each of the usual centre crops.
+COMPACT = Windows([centred(1, 1), centred(0.86, 0.86), centred(0.71, 1), centred(1, 0.71)])
+KEY_BITS = 21  # a compact code is three keys of the index
+
+
+def _bit_order() -> Array:
+    """Each key holds both (u, v) and (v, u), so whether two codes meet does not depend on which of them is turned."""
+    pairs = sorted(((u, v) for u in range(TERMS) for v in range(u)), key=sum)
+    diagonals = (4,), (1, 3, 7), (2, 5, 6)
+    keys = [
+        [term for u, v in pairs[key::3] for term in (v * TERMS + u, u * TERMS + v)]
+        + [u * (TERMS + 1) for u in diagonal]
+        for key, diagonal in enumerate(diagonals)
+    ]
+    return np.concatenate([*keys, [0]])
+
+
+_BIT_ORDER = _bit_order()
+
+
+def _packed(codes: Array) -> Array:
+    return np.packbits((codes > 0).take(_BIT_ORDER, axis=-1) & (_BIT_ORDER > 0), axis=-1, bitorder="little")
+
+
+def compact_codes(pixels: Array) -> Array:
+    """Views to bytes (views, windows, 8)."""
+    return _packed(COMPACT.codes(evened(pixels)))
+
+
+def turned_compact(compact: Array) -> Array:
+    """`turned`, for compact codes."""
+    bits = np.unpackbits(compact, axis=-1, bitorder="little").take(np.argsort(_BIT_ORDER), axis=-1)
+    return _packed(turned(bits - np.float32(0.5)))

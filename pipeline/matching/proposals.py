@@ -1,0 +1,66 @@
+"""What the searches hand to geometry: a guess that one view, the guest, is a window of another, the host."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.matching.geometry import Array
+
+HOSTS_PER_GUEST = 6  # bounds the work where thousands of pictures look alike
+HOSTS_PER_CROWD = 3  # of views with the very same code, this many stand for all
+
+# `window` and `pose` index the search's own tables.
+HIT = np.dtype([("host", "i4"), ("guest", "i4"), ("window", "i2"), ("pose", "i2"), ("score", "f4")])
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The views to search, one row each, in the order of their photos' ids."""
+
+    owner: Array  # the number of the view's photo
+    new: Array  # pairs of two old views have been searched before
+    codes: Array  # compact codes (views, windows, 8)
+
+    def hosts(self) -> Array:
+        """Which views may be hosts."""
+        whole = np.ascontiguousarray(self.codes[:, 0]).view("u8").ravel()
+        order = np.argsort(whole, kind="stable")
+        may = np.empty(len(whole), bool)
+        may[order] = _places(whole[order]) < HOSTS_PER_CROWD
+        return may
+
+
+class Proposal(NamedTuple):
+    host: int
+    guest: int
+    guest_to_host: Array
+
+
+def hits_of(host: Array, guest: Array, window: Array, pose: Array, score: Array) -> Array:
+    hits = np.empty(len(host), HIT)
+    hits["host"], hits["guest"], hits["window"], hits["pose"], hits["score"] = host, guest, window, pose, score
+    return hits
+
+
+def best_hits(parts: list[Array], shelf: Shelf) -> Array:
+    """Each guest's best few hosts, and for each of those the best window and pose."""
+    hits = np.concatenate([np.empty(0, HIT), *parts])
+    hits = hits[shelf.owner[hits["host"]] != shelf.owner[hits["guest"]]]
+    pair = hits["guest"].astype(np.int64) << 32 | hits["host"]
+    order = np.lexsort((hits["pose"], hits["window"], -hits["score"], pair))
+    hits = hits[order[_places(pair[order]) == 0]]
+    hits = hits[np.lexsort((-hits["score"], hits["guest"]))]
+    best: Array = hits[_places(hits["guest"]) < HOSTS_PER_GUEST]
+    return best
+
+
+def batches(rows: Array, size: int) -> Iterator[Array]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _places(ordered: Array) -> Array:
+    """How many equal values come before each."""
+    places: Array = np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
+    return places

@@ -1,0 +1,81 @@
+"""Groups the copies of each picture and keeps the best."""
+
+from dataclasses import dataclass
+
+from pipeline.console import counted, warn
+from pipeline.settings.dedup import DedupSettings
+from pipeline.stages.naming import apply_name_map
+from pipeline.workspace import Workspace, WorkspaceLike, open_workspace
+
+INPUTS = (
+    "records",
+    "names",
+    "taxa",
+    "photos",
+    "fingerprints",
+    "links",
+    "decisions",
+    "duplicate_decisions",
+    "verdicts",
+    "pictures",
+)
+
+
+@dataclass(frozen=True)
+class DedupResult:
+    """Counts of records: `photos` is the sum of the next four."""
+
+    photos: int
+    kept: int
+    duplicates: int
+    conflicts: int
+    rejected: int
+    bursts: int  # pairs that are both kept, and share a split
+    searched: int  # files that this run matched
+
+    def summary(self) -> str:
+        parts = [f"{self.kept:,} kept", counted(self.duplicates, "duplicate")]
+        if self.conflicts:
+            parts.append(f"{self.conflicts:,} in a label conflict, for review")
+        if self.rejected:
+            parts.append(f"{self.rejected:,} rejected (blank, placeholder or unreadable)")
+        text = f"dedup: {counted(self.photos, 'photo')}: {', '.join(parts)}."
+        if self.bursts:
+            text += f" {counted(self.bursts, 'pair')} of near-identical shots will share a split."
+        return text
+
+
+def dedup(workspace: WorkspaceLike = None) -> DedupResult:
+    """Finds copies, label conflicts and placeholders among the photos that are new since the last run."""
+    with open_workspace(workspace) as ws:
+        apply_name_map(ws)
+        settings = ws.settings.resolve(DedupSettings)
+        last = ws.catalog.recall("dedup", {})
+        worked = last.get("stamp") != ws.catalog.stamp(INPUTS, settings.model_dump())
+        searched = 0
+        if worked:
+            from pipeline.matching.linking import link_new_photos
+            from pipeline.matching.verdicts import write_verdicts
+
+            searched, unreadable = link_new_photos(ws)
+            write_verdicts(ws.catalog, settings, unreadable)
+            if unreadable:
+                warn(f"{counted(len(unreadable), 'stored photo')} cannot be read.")
+            last = {"stamp": ws.catalog.stamp(INPUTS, settings.model_dump()), "counts": _counts(ws)}
+            ws.catalog.remember("dedup", last)
+        return ws.finish(DedupResult(**last["counts"], searched=searched), worked=worked)
+
+
+def _counts(ws: Workspace) -> dict[str, int]:
+    by_status = ws.catalog.mapping("SELECT status, count(*) FROM verdicts GROUP BY status")
+    return {
+        "photos": sum(by_status.values()),
+        "kept": by_status.get("kept", 0),
+        "duplicates": by_status.get("duplicate", 0),
+        "conflicts": by_status.get("conflict", 0),
+        "rejected": by_status.get("rejected", 0),
+        "bursts": ws.catalog.value(
+            """SELECT count(*) FROM links JOIN pictures a ON a.photo_id = photo_a JOIN pictures b ON b.photo_id = photo_b
+               WHERE a.duplicate_group != b.duplicate_group"""
+        ),
+    }
