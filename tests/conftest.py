@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 # No test may reach a live service. One that serves its own on loopback lifts this for itself.
 os.environ["PIPELINE_OFFLINE"] = "1"
 os.environ.pop("PIPELINE_WORKSPACE", None)
+# Triage would load a network in every test that crops. Its own tests turn it on in pipeline.toml.
+os.environ["PIPELINE_CHECK_SPECIES"] = "0"
 
 
 @pytest.fixture(scope="session")

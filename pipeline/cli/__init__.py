@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from pipeline.cli.review import review
 from pipeline.cli.split import split
 from pipeline.cli.dedup import dedup
 from pipeline.cli.taxonomy import taxonomy
@@ -20,6 +21,7 @@ def overview() -> None:
     """From Latin names to a clean, leak-free image dataset and a trained classifier."""
 
 
+app.command()(review)
 app.command()(split)
 app.command()(verify)
 app.command()(taxonomy)

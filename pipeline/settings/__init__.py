@@ -12,6 +12,7 @@ from pipeline.settings.crop import CropSettings
 from pipeline.settings.dedup import DedupSettings
 from pipeline.settings.detector import DetectorSettings
 from pipeline.settings.ingest import IngestSettings
+from pipeline.settings.review import ReviewSettings
 from pipeline.settings.section import Section
 from pipeline.settings.services import ServicesSettings
 from pipeline.settings.split import SplitSettings
@@ -29,6 +30,7 @@ class SettingsFile(Section):
     dedup: DedupSettings = Field(default_factory=DedupSettings)
     crop: CropSettings = Field(default_factory=CropSettings)
     detector: DetectorSettings = Field(default_factory=DetectorSettings)
+    review: ReviewSettings = Field(default_factory=ReviewSettings)
     split: SplitSettings = Field(default_factory=SplitSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
 

@@ -1,0 +1,1 @@
+"""The process that serves FiftyOne's App. Only it imports FiftyOne."""
