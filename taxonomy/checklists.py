@@ -1,12 +1,13 @@
 """Lists of species: which column holds the names, and what else the user says about them."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from taxonomy.errors import UserError
 from taxonomy.formats import heading_key
-from taxonomy.genera import genus_lineage
+from taxonomy.genera import genus_lineage, similar_genera
 from taxonomy.lineage import PLACEHOLDERS, RANKS, Lineage
 from taxonomy.names import parse_name, tidy
 from taxonomy.tables import Table, read_table
@@ -17,6 +18,7 @@ SAMPLE_ROWS = 200
 LATIN_HEADINGS = (
     *("scientific name", "scientific names", "latin name", "latin names", "binomial", "canonical name", "taxon name"),
     *("species name", "species", "taxon", "wissenschaftlicher name", "nom scientifique", "nombre científico"),
+    *("latin", "art", "artname", "espèce", "especie", "soort", "学名"),
 )
 NAME_HEADINGS = (*LATIN_HEADINGS, "name", "names", "label", "class name", "class")
 EPITHET_HEADINGS = ("specific epithet", "species epithet", "epithet", "species")
@@ -37,10 +39,12 @@ def read_checklist(path: Path) -> list[Entry]:
     """Each name once, in the file's order."""
     table = read_table(path, HEADINGS)
     columns = NameColumns.find(table)
-    rows = (cells for _, cells in table.rows() if not cells[0].startswith("#"))
+    rows = (cells for _, cells in table.rows() if not cells[0].startswith("#") or cells[0][1:].isdigit())
     if not any(table.columns) and _is_run_on(table):
         found = (Entry(cell) for cells in rows for cell in cells if cell)
     elif columns:
+        if not any(table.columns) and path.suffix.lower() != ".txt" and _is_header(next(table.rows())[1], columns):
+            next(rows, None)
         found = (entry for cells in rows if (entry := columns.entry(cells)))
     else:
         raise UserError(
@@ -119,9 +123,11 @@ def _with_subspecies(name: str, subspecies: str) -> str:
 
 def _latinity(text: str) -> float:
     name = parse_name(text)
-    if name and genus_lineage(name.genus):
+    if not name or name.doubtful:
+        return 0
+    if genus_lineage(name.genus):
         return 1
-    return 0.8 if name and not name.doubtful else 0
+    return 0 if name.epithet.title() in text else 0.8  # Anna Rossi
 
 
 def _one_word_each(sample: list[list[str]], column: int) -> bool:
@@ -131,10 +137,23 @@ def _one_word_each(sample: list[list[str]], column: int) -> bool:
 
 def _is_aside(heading: str) -> bool:
     """Columns that may hold Latin-looking words, but not the animal's name."""
-    return bool(heading) and not any(word in heading_key(heading) for word in ("species", "name", "nom", "tax", "art"))
+    key = heading_key(heading)
+    if re.search("host|plant|food|common|vernacular|file|synonym", key):
+        return True
+    return bool(key) and not re.search("species|name|nom|tax", key)
+
+
+def _is_header(cells: list[str], columns: NameColumns) -> bool:
+    """A first row in words that are not known here. One that may be an attempt at a name is kept, to be reported."""
+    entry = columns.entry(cells)
+    if not entry or cells[0].startswith("#") or _latinity(entry.name):
+        return False
+    genus = tidy(entry.name).partition(" ")[0].capitalize()
+    return not (genus_lineage(genus) or similar_genera(genus) or re.search(r"\d|\bspp?\b|i[dn]ae$", entry.name))
 
 
 def _is_run_on(table: Table) -> bool:
-    """'Vanessa cardui, Pieris rapae, ...' on one line."""
-    rows = [cells for _, cells in islice(table.rows(), 2)]
-    return len(rows) == 1 and sum(map(bool, map(_latinity, rows[0]))) > 1
+    """'Vanessa cardui, Pieris rapae, ...': several names to a line."""
+    rows = [cells for _, cells in islice(table.rows(), SAMPLE_ROWS)]
+    scores = [_latinity(cell) for cells in rows for cell in cells if cell]
+    return sum(scores) > (1 if len(rows) == 1 else 0.9 * len(scores))

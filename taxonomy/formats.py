@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, time
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -42,7 +42,7 @@ def read_sheets(path: Path, headings: set[str]) -> list[Rows]:
         return list(map(_numbered, _workbook_sheets(path)))
     text = _text(path)
     if suffix in (".json", ".jsonl"):
-        return [_numbered(_json_rows(path, text))]
+        return [_numbered(_json_rows(path, text, headings))]
     separator = _separator(text, headings)
     return [lambda: _delimited_rows(path, text, separator)]
 
@@ -92,13 +92,12 @@ def _delimited_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int
 
 
 def _swallows_rows(row: list[str], separator: str) -> bool:
-    """Whether a cell of several lines is really the rows that follow a stray quote."""
-    least = max(len(row) - 1, 1)
-    return any(
-        "\n" in cell
-        and (separator == NO_SEPARATOR or all(part.count(separator) >= least for part in cell.splitlines()[1:]))
-        for cell in row
-    )
+    """Whether a cell of several lines is really the rows that follow a stray quote: its lines hold separators."""
+    for cell in row:
+        lines = [line for line in cell.splitlines() if line.strip()]
+        if len(lines) > 1 and (separator == NO_SEPARATOR or all(separator in line for line in lines[len(lines) > 2 :])):
+            return True
+    return False
 
 
 def _workbook_sheets(path: Path) -> list[list[list[Any]]]:
@@ -125,30 +124,35 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise UserError(f"{path} cannot be read as Parquet ({error}).") from error
 
 
-def _json_rows(path: Path, text: str) -> list[list[Any]]:
+def _json_rows(path: Path, text: str, headings: set[str]) -> list[list[Any]]:
     try:
         if path.suffix.lower() == ".jsonl":
-            return _tabulate([json.loads(line) for line in text.split("\n") if line.strip()])
-        return _tabulate(json.loads(text))
+            return _tabulate([json.loads(line) for line in text.split("\n") if line.strip()], headings)
+        return _tabulate(json.loads(text), headings)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
 
 
-def _tabulate(value: Any) -> list[list[Any]]:
-    """A list of values or of records; an object of columns; an object from class numbers to names, or the reverse."""
+def _tabulate(value: Any, headings: set[str]) -> list[list[Any]]:
+    """A list of values or of records; an object of columns, of groups, or from class numbers to names."""
     if isinstance(value, dict):
-        lists = {key: item for key, item in value.items() if isinstance(item, list)}
-        if len(lists) == 1:  # {"species": [...]}, perhaps with a title beside it
-            return _tabulate(*lists.values())
-        if lists and len(set(map(len, lists.values()))) == 1 and not all(map(str.isdigit, lists)):
-            return [list(lists), *map(list, zip(*lists.values(), strict=True))]
-        if value and all(isinstance(item, dict) for item in value.values()):
-            return _tabulate([{"key": key} | item for key, item in value.items()])
+        parts = {key: part for key, part in value.items() if isinstance(part, list | dict)}
+        columns = [list(part.values()) if isinstance(part, dict) else part for part in parts.values()]
+        if len(parts) == 1 and not (
+            isinstance(value[next(iter(parts))], dict) and headings & {*map(heading_key, parts)}
+        ):
+            return _tabulate(*parts.values(), headings)  # {"species": [...]}, perhaps with a title beside it
+        if headings.intersection(map(heading_key, parts)):
+            return [list(parts), *map(list, zip_longest(*columns))]
+        if parts and all(isinstance(part, dict) for part in parts.values()):
+            return _tabulate([{"key": key, **part} for key, part in value.items() if key in parts], headings)
+        if parts and not all(map(str.isdigit, parts)):
+            return _tabulate([item for column in columns for item in column], headings)
         return [[key, *item] if isinstance(item, list) else [key, item] for key, item in value.items()]
     items = value if isinstance(value, list) else [value]
     if items and all(isinstance(item, dict) for item in items):
-        columns = list(dict.fromkeys(key for item in items for key in item))
-        return [columns, *([item.get(column) for column in columns] for item in items)]
+        keys = list(dict.fromkeys(key for item in items for key in item))
+        return [keys, *([item.get(key) for key in keys] for item in items)]
     return [item if isinstance(item, list) else [item] for item in items]
 
 

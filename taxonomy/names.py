@@ -5,6 +5,8 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
+from taxonomy.genera import genus_lineage
+
 MAX_NAME_LENGTH = 300
 
 _NUMBERING = re.compile(r"^(?:[-*•#]\s*)?(?:\(?\d+(?:\.\d+)*[a-z]?\b[\s.,:)\-]*|\d+(?=[A-Z]))?")
@@ -18,8 +20,14 @@ _JOINED = re.compile(r"^([A-Z][a-z]+|[a-z]+)[-.+]([a-z]{2,}(?:-[a-z]+)?|[a-z]-[a
 _LETTER_EPITHET = re.compile(r"^(\S+ [a-z]) (album|aureum|nigrum|rubrum)\b", re.IGNORECASE)  # Polygonia_c_album
 _CITATION = re.compile(r"\s*(?:\S+ (?:&|et|and) )?\S+,? \d{4}\b.*| \w{1,4}\.$")  # found by its year, in any case
 _YEAR = re.compile(r",? ?\[?\d{4}")
-_SUBSPECIES_MARK = re.compile(r"^ (?:ssp|subsp)\.? (\w+)", re.IGNORECASE)
-_NOT_ONE_SPECIES = re.compile(r"[/?\u00d7]| [x+] |\b(?:cf|aff|nr|agg|complex|group|hybrid|or)\b", re.IGNORECASE)
+_SUBSPECIES_MARK = re.compile(r" (?:ssp|subsp)\b\.? ?([a-z-]+)", re.IGNORECASE)
+_FORM = re.compile(r" (?:f|forma?|var|ab)\b.*|[^\x00-\x7f]")  # with it go sex signs and other scripts
+_NOT_ONE_SPECIES = re.compile(
+    r"[?\u00d7]| [x+] |[a-z] [a-z]+ or |\b(?:cf|aff|nr|agg|complex|group|hybrid)\b", re.IGNORECASE
+)
+_BRACKETED = re.compile(r"\(([^()]*)\)")
+_LEADING_SCRIPT = re.compile(r"^[^\x00-\x7f]{2,}[^A-Za-z]*(?=[A-Z])")  # a vernacular name in another script
+_SECOND_NAME = re.compile(r"(?:[,;&]| and) ?([A-Z][a-z]+) [a-z]{2}")
 _LATIN_ENDING = re.compile(r"(?:[aeio]|[aeiuy]s|os|ns|ps|um|on|[aeiy]x)$")
 _NO_EPITHET = frozenset({"sp", "spp", "spec", "species", "indet", "unknown"})
 # Sex, stage and view, which often follow a name and are no subspecies.
@@ -27,11 +35,12 @@ _REMARKS = frozenset(
     {"male", "female", "adult", "imago", "larva", "larvae", "pupa", "egg", "eggs", "dorsal", "ventral"}
     | {"upperside", "underside", "photos", "images", "copy"}
 )
-# Words that end vernacular names and folder names, and no epithet.
+# Words of vernacular names, titles and folder names. None is a genus or an epithet.
 _ENGLISH = _REMARKS | frozenset(
-    """admiral aphid argus beetle beetles blue borer brown bug butterflies butterfly caterpillar cloak copper damselfly
-    data dragonfly emperor files fly folder fritillary hairstreak heath insects lady ladybird leaf longwing mite moth
-    moths orange peacock pictures ringlet roller set skipper swallowtail tip tortoiseshell weevil white wood worm
+    """admiral aphid beetle beetles black blue borer brown bug butterflies butterfly caterpillar checklist cloak common
+    copper damselfly data dragonfly emperor files fly folder for fritillary from green hairstreak heath in insects lady
+    ladybird large leaf list longwing mite moth moths new of orange other peacock pictures red ringlet roller scarce set
+    skipper small species swallowtail table the tip to tortoiseshell total weevil white wood worm
     yellow""".split()  # noqa: SIM905
 )
 
@@ -40,7 +49,7 @@ class Name(NamedTuple):
     genus: str
     epithet: str
     subspecies: str | None = None
-    doubtful: bool = False  # it may be a vernacular name: nothing but a known genus or a service can vouch for it
+    doubtful: bool = False  # it may be a vernacular name: only a service can vouch for it
 
     @property
     def binomial(self) -> str:
@@ -54,19 +63,31 @@ class Name(NamedTuple):
 @lru_cache(maxsize=65536)
 def parse_name(text: str) -> Name | None:
     """None unless the text names one species: not for a genus, a hybrid, an aggregate or a 'cf.'."""
-    import nameparser
-
     if len(text) > MAX_NAME_LENGTH:
         return None
-    plain = _LETTER_EPITHET.sub(r"\1-\2", _JOINED.sub(r"\1 \2", tidy(text)))
-    head = _HEAD.fullmatch(plain)
-    if not head or _NOT_ONE_SPECIES.search(plain):
+    plain = _LEADING_SCRIPT.sub("", tidy(text))
+    if _NOT_ONE_SPECIES.search(plain) or any(map(genus_lineage, _SECOND_NAME.findall(plain))):
+        return None
+    name = _parse(plain)
+    if not (name and genus_lineage(name.genus)) and (aside := _BRACKETED.search(plain)):
+        inner = _parse(aside[1])  # Painted Lady (Vanessa cardui)
+        if inner and not inner.doubtful and (not name or name.doubtful or genus_lineage(inner.genus)):
+            return inner
+    return name
+
+
+def _parse(plain: str) -> Name | None:
+    import nameparser
+
+    head = _HEAD.fullmatch(_LETTER_EPITHET.sub(r"\1-\2", _JOINED.sub(r"\1 \2", plain)))
+    if not head or "/" in _BRACKETED.sub("", plain):
         return None
     genus, epithet, rest = head["genus"], head["epithet"], head["rest"]
     if epithet.lower() in _NO_EPITHET or (epithet.istitle() and _YEAR.match(rest)):  # Papilio Linnaeus, 1758
         return None
     conventional = genus.istitle() and epithet.islower()
-    rest = _SUBSPECIES_MARK.sub(lambda mark: " " + mark[1].lower(), rest if conventional else rest.lower())
+    marked = _SUBSPECIES_MARK.search(rest)
+    rest = f" {marked[1].lower()}" if marked else _FORM.sub("", rest if conventional else rest.lower())
     try:
         parsed = nameparser.parse(f"{genus.capitalize()} {epithet.lower()}{_CITATION.sub('', rest)}", code="ZOOLOGICAL")
     except nameparser.UnparsableNameError:
@@ -76,10 +97,16 @@ def parse_name(text: str) -> Name | None:
     if len(parsed.genus) < 2 or not re.fullmatch(r"(?:\d+-)?[a-z][a-z-]*[a-z]", parsed.specific_epithet):
         return None
     third = parsed.infraspecific_epithet if parsed.rank == "SUBSPECIES" else None
-    subspecies = None if third in _REMARKS else third
-    epithets = [parsed.specific_epithet, *filter(None, [subspecies])]
-    looks_latin = (conventional and not subspecies) or all(map(_LATIN_ENDING.search, epithets))
-    return Name(parsed.genus, epithets[0], subspecies, not looks_latin or not _ENGLISH.isdisjoint(epithets))
+    name = Name(parsed.genus, parsed.specific_epithet, None if third in _ENGLISH else third)
+    return name._replace(doubtful=not _looks_latin(name, third, conventional))
+
+
+def _looks_latin(name: Name, third_word: str | None, conventional: bool) -> bool:
+    if name.epithet in _ENGLISH or name.genus.lower() in _ENGLISH:
+        return False
+    if genus_lineage(name.genus) or (conventional and third_word in (None, *_REMARKS)):
+        return True
+    return all(_LATIN_ENDING.search(word) and word not in _ENGLISH for word in (name.epithet, third_word) if word)
 
 
 def tidy(text: str) -> str:

@@ -67,7 +67,7 @@ def _resolve(name: Name, inquiry: Inquiry) -> Resolution | None:
         lineage = Lineage.from_ranks(answer.ranks).filled_from(genus_lineage(genus) or Lineage(genus=genus))
         return Resolution(species, lineage, service, now())
     lineage = table_lineage(name)
-    if inquiry.refusal(name.binomial) or (name.doubtful and not lineage.family):
+    if inquiry.refusal(name.binomial) or name.doubtful:
         return None
     return Resolution(name.binomial, lineage, BY_TABLE if lineage.family else BY_NAME, now())
 

@@ -107,7 +107,7 @@ def _preview(
     entries = read_checklist(Path(checklist).expanduser()) if is_file else list(map(Entry, checklist))  # type: ignore
     with ExitStack() as stack:
         root = workspace_root(where)
-        if not root.exists() and (offline or ServicesSettings().is_offline()):  # no answers to keep
+        if not root.exists() and (offline or ServicesSettings.model_validate({}).is_offline()):  # no answers to keep
             where = stack.enter_context(TemporaryDirectory())
         ws = stack.enter_context(open_workspace(where, create=True, lock=False))
         register = Register(ws, subspecies)
