@@ -16,14 +16,16 @@ def blurred(image: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(image, (side, side), sigma)
 
 
-def at_one_scale(
-    host: Array, guest: Array, guest_to_host: Array, width: int, height: int
-) -> tuple[Array, Array, Array]:
-    """The guest at this size, the host with pixels as large as the guest's, and the 2 x 3 map between their pixels."""
-    guest = resized(guest, width, height)
-    per_pixel = guest_to_host[:2, :2] / (width, height)
-    host = resized(host, *(min(max(round(1 / math.hypot(*axis)), 8), 8 * max(width, height)) for axis in per_pixel))
-    return host, guest, (np.linalg.inv(pixels_of(host.shape)) @ guest_to_host @ pixels_of(guest.shape))[:2]
+def at_one_scale(host: Array, guest: Array, guest_to_host: Array, side: int) -> tuple[Array, Array]:
+    """The host with pixels as large as the guest's, and the guest as a square of this side."""
+    width, height = (min(max(round(side / math.hypot(*axis)), 8), 8 * side) for axis in guest_to_host[:2, :2])
+    return resized(host, width, height), resized(guest, side, side)
+
+
+def warp_between(host: Array, guest: Array, guest_to_host: Array) -> Array:
+    """The same map as OpenCV wants it: 2 x 3, and in pixels."""
+    warp: Array = np.linalg.inv(pixels_of(host.shape)) @ guest_to_host @ pixels_of(guest.shape)
+    return warp[:2].astype(np.float32)
 
 
 def refine(host: Array, guest: Array, guest_to_host: Array, side: int) -> tuple[float, Array]:
@@ -31,11 +33,10 @@ def refine(host: Array, guest: Array, guest_to_host: Array, side: int) -> tuple[
 
     Direct alignment (Evangelidis and Psarakis's ECC) needs no corners, so it also holds on blurred and tiny copies.
     """
-    host, guest, warp = at_one_scale(host, guest, guest_to_host, side, side)
+    host, guest = at_one_scale(host, guest, guest_to_host, side)
+    start = warp_between(host, guest, guest_to_host)
     try:
-        likeness, warp = cv2.findTransformECC(
-            _evened(guest), _evened(host), warp.astype(np.float32), cv2.MOTION_AFFINE, _STOP, None, 3
-        )
+        likeness, warp = cv2.findTransformECC(_evened(guest), _evened(host), start, cv2.MOTION_AFFINE, _STOP, None, 3)
     except cv2.error:  # how OpenCV says that they do not converge
         return 0, guest_to_host
     refined = pixels_of(host.shape) @ np.array([*warp, (0, 0, 1)]) @ np.linalg.inv(pixels_of(guest.shape))

@@ -22,8 +22,8 @@ def compact_search(shelf: Shelf) -> Iterator[Proposal]:
     if len(old):  # the new views may also be hosts to old ones; it is still the new that do the asking
         for host, window, turn, entry, score in _near(shelf.codes[old, 0], shelf.codes, hosts[shelf.new[hosts]]):
             parts.append(hits_of(host, old[entry], window, _UNDONE[turn], score))
-    for host, guest, window, turn, _ in best_hits(parts, shelf).tolist():
-        yield Proposal(host, guest, onto(COMPACT.boxes[window]) @ np.linalg.inv(TURNS[turn]))
+    for host, guest, window, turn, score in best_hits(parts, shelf).tolist():
+        yield Proposal(host, guest, onto(COMPACT.boxes[window]) @ np.linalg.inv(TURNS[turn]), score)
 
 
 def _near(entries: Array, codes: Array, askers: Array) -> Iterator[tuple[Array, ...]]:

@@ -47,3 +47,6 @@ def tilt(degrees: float) -> Array:
     """About the centre."""
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return np.array([[cos, -sin, (1 - cos + sin) / 2], [sin, cos, (1 - cos - sin) / 2], [0, 0, 1]])
+
+
+POSES = np.concatenate([TURNS, [tilt(degrees) for degrees in (-14, -7, 7, 14)]])

@@ -1,33 +1,148 @@
-"""Fingerprints and matches the photos that have not been yet."""
+"""Fingerprints and matches the workspace's new photos, and stores the links that it finds."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
 
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from manifests.catalog import Catalog
 from pipeline.console import progress
 from pipeline.images import UnreadableImage
+from pipeline.matching.comparison import Match, Photo
 from pipeline.matching.fingerprints import Fingerprint, fingerprint_of, store_fingerprints
+from pipeline.matching.matcher import Matcher
+from pipeline.matching.views import VIEW
 from pipeline.threads import ahead
 from pipeline.workspace import Workspace
 
+# The wide search takes time by the square of its scope, so a scope is the largest of these that is small enough.
+ALL_UP_TO = 2500  # photos
+GENUS_UP_TO = 1000
+ALL = "all"
+ROWS_PER_COMMIT = 500
 
-def link_new_photos(ws: Workspace) -> tuple[int, dict[str, str]]:
-    rows = ws.catalog.execute(
-        "SELECT photo_id, path, width, height FROM photos WHERE photo_id NOT IN (SELECT photo_id FROM fingerprints)"
-    ).fetchall()
-    unreadable = {}
+TAKING_PART = "records r JOIN names n USING (given_name) WHERE r.status = 'stored' AND n.species IS NOT NULL"
 
-    def read(row: tuple[str, str, int, int]) -> Fingerprint | None:
-        try:
-            return fingerprint_of(ws.root / row[1], (row[2], row[3]))
-        except (UnreadableImage, OSError):
-            unreadable[row[0]] = "the stored file is missing or damaged"
-            return None
 
-    with progress("Fingerprinting", len(rows)):
-        store_fingerprints(ws.catalog, {row[0]: one for row, one in zip(rows, ahead(read, rows), strict=True) if one})
-    ws.catalog.execute(
-        """INSERT OR IGNORE INTO links SELECT first, photo_id, 'copy', 0, ? FROM fingerprints
-           JOIN (SELECT phash, min(photo_id) AS first FROM fingerprints GROUP BY phash) USING (phash)
-           WHERE photo_id != first AND look != 'blank'""",
-        [json.dumps([[1, 0, 0], [0, 1, 0]])],
+def stored_photo(ws: Workspace, photo_id: str) -> Photo:
+    path, views = ws.catalog.execute(
+        "SELECT path, views FROM photos JOIN sketches USING (photo_id) WHERE photo_id = ?", [photo_id]
+    ).fetchone()
+    return Photo(photo_id, ws.root / path, np.frombuffer(views, VIEW))
+
+
+class Linker:
+    """One run. Killed, the next takes up at the last batch of fingerprints or the last scope."""
+
+    def __init__(self, ws: Workspace) -> None:
+        self._ws, self._catalog = ws, ws.catalog
+        self.unreadable: dict[str, str] = {}  # photo_id: why
+        self.matched = 0
+
+    def run(self) -> None:
+        self._fingerprint()
+        _list_members(self._catalog)
+        with threadpool_limits(1, "blas"):  # the work is already spread over threads
+            self._match()
+        self._catalog.execute("DROP TABLE members")
+
+    def _fingerprint(self) -> None:
+        rows = self._catalog.execute(
+            f"""SELECT photo_id, path, width, height FROM photos WHERE photo_id IN
+                (SELECT r.photo_id FROM {TAKING_PART} AND r.photo_id NOT IN (SELECT photo_id FROM fingerprints))"""
+        ).fetchall()
+
+        def read(row: tuple[str, str, int, int]) -> tuple[str, Fingerprint | None]:
+            photo_id, path, width, height = row
+            try:
+                return photo_id, fingerprint_of(self._ws.root / path, (width, height))
+            except UnreadableImage as error:
+                self.unreadable[photo_id] = str(error)
+                return photo_id, None
+
+        found = ahead(read, rows)
+        with progress("Fingerprinting", len(rows)) as advance:
+            while batch := list(islice(found, ROWS_PER_COMMIT)):
+                store_fingerprints(self._catalog, {photo_id: one for photo_id, one in batch if one})
+                advance(len(batch))
+
+    def _match(self) -> None:
+        waiting = self._catalog.mapping("SELECT scope, count(*) FROM members WHERE new GROUP BY scope")
+        self.matched = self._catalog.value("SELECT count(DISTINCT photo_id) FROM members WHERE new")
+        with progress("Matching", sum(waiting.values())) as advance:
+            if waiting and ALL not in waiting:
+                everyone = self._matcher("SELECT photo_id, codes, min(new) FROM members GROUP BY photo_id ORDER BY 1")
+                self._store(everyone.compact(self._not_yet_copies))
+            for scope, count in waiting.items():
+                some = self._matcher("SELECT photo_id, codes, new FROM members WHERE scope = ? ORDER BY 1", scope)
+                self._store(some.wide(self._not_yet_copies))
+                with self._catalog.transaction():
+                    self._catalog.execute(
+                        "INSERT INTO matched SELECT scope, photo_id FROM members WHERE scope = ? AND new", [scope]
+                    )
+                    self._retry_unreadable()
+                advance(count)
+
+    def _matcher(self, query: str, *parameters: str) -> Matcher:
+        return Matcher(self._catalog.execute(query, parameters).fetchall(), lambda key: stored_photo(self._ws, key))
+
+    def _not_yet_copies(self, a: str, b: str) -> bool:
+        return bool(self._catalog.value("SELECT kind FROM links WHERE photo_a = ? AND photo_b = ?", [a, b]) != "copy")
+
+    def _store(self, matches: Iterable[Match]) -> None:
+        rows = []
+        for match in matches:
+            self.unreadable.update([match.unreadable] if match.unreadable else [])
+            if match.kind:
+                transform = None if match.b_to_a is None else json.dumps(match.b_to_a[:2].round(4).tolist())
+                rows.append((match.a, match.b, match.kind, match.loss, transform))
+        self._catalog.execute_many(
+            """INSERT INTO links VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+               SET kind = excluded.kind, loss = excluded.loss, transform = excluded.transform
+               WHERE excluded.kind = 'copy'""",
+            rows,
+        )
+
+    def _retry_unreadable(self) -> None:
+        self._catalog.execute_many("DELETE FROM matched WHERE photo_id = ?", [[key] for key in self.unreadable])
+
+
+def _list_members(catalog: Catalog) -> None:
+    """Makes the temporary table `members`: each photo under the scopes of its species, and whether it is new there."""
+    for table in "members", "filed":
+        catalog.execute(f"DROP TABLE IF EXISTS temp.{table}")
+    catalog.execute(f"CREATE TEMP TABLE filed AS SELECT DISTINCT r.photo_id, n.species FROM {TAKING_PART}")
+    sizes = catalog.mapping("SELECT species, count(*) FROM filed GROUP BY species")
+    catalog.execute(
+        """CREATE TEMP TABLE members AS
+           WITH scopes AS MATERIALIZED (SELECT key AS species, value AS scope FROM json_each(?))
+           SELECT DISTINCT scope, photo_id, codes,
+                  NOT EXISTS (SELECT 1 FROM matched m WHERE m.photo_id = filed.photo_id AND m.scope = s.scope) AS new
+           FROM filed JOIN scopes s USING (species) JOIN fingerprints USING (photo_id) WHERE look != 'blank'""",
+        [json.dumps(scopes_of(sizes, catalog.mapping("SELECT species, genus FROM taxa")))],
     )
-    return len(rows), unreadable
+    catalog.execute("DROP TABLE filed")
+    catalog.execute("CREATE INDEX temp.members_by_scope ON members (scope, photo_id)")
+    # A photo that leaves a scope misses those that arrive meanwhile, so it is new if it comes back.
+    catalog.execute(
+        """DELETE FROM matched WHERE NOT EXISTS
+           (SELECT 1 FROM members m WHERE m.scope = matched.scope AND m.photo_id = matched.photo_id)"""
+    )
+
+
+def scopes_of(sizes: dict[str, int], genera: dict[str, str | None]) -> dict[str, str]:
+    """The scope of each species, given its number of photos."""
+    if sum(sizes.values()) <= ALL_UP_TO:
+        return dict.fromkeys(sizes, ALL)
+    in_genus: Counter[str | None] = Counter()
+    for species, size in sizes.items():
+        in_genus[genera[species]] += size
+    return {
+        species: f"genus {genus}"
+        if (genus := genera[species]) and in_genus[genus] <= GENUS_UP_TO
+        else f"species {species}"
+        for species in sizes
+    }

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.matching.geometry import Array
+from pipeline.matching.geometry import POSES, Array
 
-HOSTS_PER_GUEST = 6  # bounds the work where thousands of pictures look alike
+HOSTS_PER_GUEST = 8  # bounds the work where thousands of pictures look alike
 HOSTS_PER_CROWD = 3  # of views with the very same code, this many stand for all
 
-# `window` and `pose` index the search's own tables.
+_MIRRORED = np.linalg.det(POSES) < 0
+
+# `window` indexes the search's own table, and `pose` geometry.POSES.
 HIT = np.dtype([("host", "i4"), ("guest", "i4"), ("window", "i2"), ("pose", "i2"), ("score", "f4")])
 
 
@@ -36,6 +38,7 @@ class Proposal(NamedTuple):
     host: int
     guest: int
     guest_to_host: Array
+    score: float
 
 
 def hits_of(host: Array, guest: Array, window: Array, pose: Array, score: Array) -> Array:
@@ -45,10 +48,13 @@ def hits_of(host: Array, guest: Array, window: Array, pose: Array, score: Array)
 
 
 def best_hits(parts: list[Array], shelf: Shelf) -> Array:
-    """Each guest's best few hosts, and for each of those the best window and pose."""
+    """Each guest's best few hosts, and for each of those the best window and pose.
+
+    Mirrored poses compete apart, since a symmetric animal can look most like its own copy the wrong way round.
+    """
     hits = np.concatenate([np.empty(0, HIT), *parts])
     hits = hits[shelf.owner[hits["host"]] != shelf.owner[hits["guest"]]]
-    pair = hits["guest"].astype(np.int64) << 32 | hits["host"]
+    pair = (hits["guest"].astype(np.int64) << 32 | hits["host"]) << 1 | _MIRRORED[hits["pose"]]
     order = np.lexsort((hits["pose"], hits["window"], -hits["score"], pair))
     hits = hits[order[_places(pair[order]) == 0]]
     hits = hits[np.lexsort((-hits["score"], hits["guest"]))]

@@ -1,7 +1,6 @@
 """Decides what becomes of each record, from the stored links."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
@@ -14,8 +13,10 @@ from manifests.catalog import Catalog
 from pipeline.matching.grouping import Copy, Pair, group_copies
 from pipeline.matching.views import VIEW
 from pipeline.settings.dedup import DedupSettings
+from pipeline.sources.licenses import PUBLIC_DOMAIN, family
 
 GROUP_ID_LENGTH = 16
+FREEST_FIRST = ("cc0", PUBLIC_DOMAIN, "cc-by", "cc-by-sa", "cc-by-nc", "cc-by-nc-sa", "cc-by-nd", "cc-by-nc-nd")
 LABEL_BASES = {"expert": 0, "community": 1, "search": 3}  # the best founded first; an unknown one is 2
 
 RECORDS = """
@@ -83,8 +84,8 @@ def _verdicts(catalog: Catalog, settings: DedupSettings, unreadable: Mapping[str
     waiting: dict[str, list[Record]] = {}
     for photo, rows in groupby(map(Record._make, catalog.execute(RECORDS)), attrgetter("photo_id")):
         records = sorted(rows, key=_credit_order)
-        fault = unreadable.get(photo) or ("blank frame" if records[0].look == "blank" else None)
-        if fault:
+        if photo in unreadable or (records[0].look == "blank" and photo not in reviewed):
+            fault = f"stored file unreadable ({unreadable[photo]})" if photo in unreadable else "blank frame"
             yield from (Verdict(one.record_id, photo[:GROUP_ID_LENGTH], "rejected", fault, None) for one in records)
         elif photo in paired:
             waiting[photo] = records
@@ -147,10 +148,5 @@ def _credit_order(record: Record) -> tuple[int, int, str]:
 
 @cache
 def licence_rank(licence: str | None) -> int:
-    """Lower is freer: public domain, then CC BY with ever more conditions, then all else."""
-    words = set(re.findall(r"[a-z0-9]+", (licence or "").lower()))
-    if words & {"cc0", "pd", "pdm", "publicdomain"} or {"public", "domain"} <= words:
-        return 0
-    if "by" in words and words & {"cc", "creativecommons"}:
-        return 1 + ("sa" in words) + 2 * ("nc" in words) + 4 * ("nd" in words)
-    return 9
+    name = family(licence)
+    return FREEST_FIRST.index(name) if name in FREEST_FIRST else len(FREEST_FIRST)

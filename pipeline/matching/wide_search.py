@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pipeline.matching.codes import LENGTH, Windows, evened, turned
-from pipeline.matching.geometry import TURNS, WHOLE, Array, Box, onto, pixels_of, tilt
+from pipeline.matching.geometry import POSES, TURNS, WHOLE, Array, Box, onto, pixels_of
 from pipeline.matching.proposals import Proposal, Shelf, batches, best_hits, hits_of
 from pipeline.matching.views import SIDE
 from pipeline.threads import ahead
@@ -17,10 +17,9 @@ LEAST_COSINE = 0.71
 SHARES = (1, 0.92, 0.84, 0.76, 0.69, 0.63, 0.57, 0.52)  # of a side, that a crop keeps
 ANY_SHAPE_DOWN_TO = 0.69  # smaller crops keep the photo's shape, or one whole side
 STRIDE = 0.1  # of a window's side
-TILTS = (-14, -7, 7, 14)  # degrees
 
 # An inverted file whose cells are the signed axes. A window lies in the cell of its strongest term, and a guest looks
-# only in the cells where it is strong itself: a tenth of them. Nothing is trained, so no pair depends on the others.
+# only in the cells where it is strong itself: about one in twelve. Nothing is trained, so no pair depends on the others.
 STRONG_TERM = 0.19
 HOSTS_PER_BATCH = 128
 GUESTS_PER_BATCH = 4096
@@ -40,7 +39,6 @@ def _crops() -> list[Box]:
 
 
 CROPS, UNCROPPED = Windows(_crops()), Windows([WHOLE])
-POSES = np.concatenate([TURNS, [tilt(degrees) for degrees in TILTS]])
 
 # Rare edits seldom come together. Any crop is tried upright and mirrored, most crops turned, and light ones tilted.
 POSES_PER_TIER = (2, len(TURNS), len(POSES))
@@ -58,8 +56,8 @@ def wide_search(shelf: Shelf, pixels: Array) -> Iterator[Proposal]:
         for some_guests in batches(np.flatnonzero(guests), GUESTS_PER_BATCH):
             search = partial(_search, shelf, pixels, some_guests, _cells(evened(pixels[some_guests])))
             parts.append(best_hits(list(ahead(search, batches(their_hosts, HOSTS_PER_BATCH))), shelf))
-    for host, guest, window, pose, _ in best_hits(parts, shelf).tolist():
-        yield Proposal(host, guest, onto(CROPS.boxes[window]) @ np.linalg.inv(POSES[pose]))
+    for host, guest, window, pose, score in best_hits(parts, shelf).tolist():
+        yield Proposal(host, guest, onto(CROPS.boxes[window]) @ np.linalg.inv(POSES[pose]), score)
 
 
 def _cells(even: Array) -> list[Cell]:

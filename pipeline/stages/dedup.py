@@ -54,14 +54,17 @@ def dedup(workspace: WorkspaceLike = None) -> DedupResult:
         worked = last.get("stamp") != ws.catalog.stamp(INPUTS, settings.model_dump())
         searched = 0
         if worked:
-            from pipeline.matching.linking import link_new_photos
+            from pipeline.matching.linking import Linker
             from pipeline.matching.verdicts import write_verdicts
 
-            searched, unreadable = link_new_photos(ws)
-            write_verdicts(ws.catalog, settings, unreadable)
-            if unreadable:
-                warn(f"{counted(len(unreadable), 'stored photo')} cannot be read.")
+            linker = Linker(ws)
+            linker.run()
+            write_verdicts(ws.catalog, settings, linker.unreadable)
+            searched = linker.matched
             last = {"stamp": ws.catalog.stamp(INPUTS, settings.model_dump()), "counts": _counts(ws)}
+            if linker.unreadable:
+                del last["stamp"]  # so that every run looks whether they are back
+                _report_unreadable(ws, sorted(linker.unreadable))
             ws.catalog.remember("dedup", last)
         return ws.finish(DedupResult(**last["counts"], searched=searched), worked=worked)
 
@@ -79,3 +82,11 @@ def _counts(ws: Workspace) -> dict[str, int]:
                WHERE a.duplicate_group != b.duplicate_group"""
         ),
     }
+
+
+def _report_unreadable(ws: Workspace, photos: list[str]) -> None:
+    first = ws.root / ws.catalog.value("SELECT path FROM photos WHERE photo_id = ?", photos[:1])
+    warn(
+        f"Left out {counted(len(photos), 'stored photo')} that went missing or got damaged, such as {first}. "
+        "Restore the files and run this again; `pipeline verify` lists them all."
+    )
