@@ -20,7 +20,8 @@ LATIN_HEADINGS = (
     *("species name", "species", "taxon", "wissenschaftlicher name", "nom scientifique", "nombre científico"),
     *("latin", "art", "artname", "espèce", "especie", "soort", "学名"),
 )
-NAME_HEADINGS = (*LATIN_HEADINGS, "name", "names", "label", "class name", "class")
+LABEL_HEADINGS = ("class name", "label", "class")
+NAME_HEADINGS = (*LATIN_HEADINGS, "name", "names", *LABEL_HEADINGS)
 EPITHET_HEADINGS = ("specific epithet", "species epithet", "epithet", "species")
 SUBSPECIES_HEADINGS = ("infraspecific epithet", "subspecies")
 HEADINGS = (*NAME_HEADINGS, *EPITHET_HEADINGS, *SUBSPECIES_HEADINGS, *RANKS)
@@ -93,7 +94,8 @@ class NameColumns:
         if best > len(sample) / 4 or (best and width == 1):
             return cls(table, next(parts for score, parts in scores if score >= 0.6 * best))
         # No Latin anywhere: a benchmark's labels, or names for the name map.
-        return cls(table, named[0]) if named and any(table.columns) else None
+        labels = pairs + headed(LATIN_HEADINGS + LABEL_HEADINGS) if any(table.columns) else []
+        return cls(table, labels[0]) if labels else None
 
     def entry(self, cells: list[str]) -> Entry | None:
         """None for a row without a name."""
@@ -123,7 +125,7 @@ def _with_subspecies(name: str, subspecies: str) -> str:
 
 def _latinity(text: str) -> float:
     name = parse_name(text)
-    if not name or name.doubtful:
+    if not name or name.doubtful or re.search(r"\w\.(?:jpe?g|png|tiff?|webp|heic|avif)$", text, re.IGNORECASE):
         return 0
     if genus_lineage(name.genus):
         return 1

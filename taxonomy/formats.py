@@ -44,7 +44,8 @@ def read_sheets(path: Path, headings: set[str]) -> list[Rows]:
     if suffix in (".json", ".jsonl"):
         return [_numbered(_json_rows(path, text, headings))]
     separator = _separator(text, headings)
-    return [lambda: _delimited_rows(path, text, separator)]
+    data = text.encode()  # a quarter of what a StringIO would hold
+    return [lambda: _delimited_rows(path, data, separator)]
 
 
 def _text(path: Path) -> str:
@@ -78,8 +79,8 @@ def _separator(text: str, headings: set[str]) -> str:
     return next((separator for separator in candidates if holding[separator] * 2 > len(lines)), NO_SEPARATOR)
 
 
-def _delimited_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+def _delimited_rows(path: Path, data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8"), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for row in reader:
@@ -106,9 +107,19 @@ def _workbook_sheets(path: Path) -> list[list[list[Any]]]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in shown]
+            merges = path.suffix.lower() != ".ods"
+            return [_sheet_cells(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in shown]
     except CalamineError as error:
         raise UserError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx or CSV.") from error
+
+
+def _sheet_cells(sheet: Any, merges: bool) -> list[list[Any]]:
+    """A cell merged down over several rows, such as a genus or a specimen's number, holds for each of them."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        for row in rows[top + 1 : bottom + 1] if rows and column == right < len(rows[0]) else ():
+            row[column] = rows[top][column]
+    return rows
 
 
 def _parquet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:

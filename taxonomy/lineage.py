@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from typing import NamedTuple
+from unicodedata import normalize
 
 # What people and programs type into a cell that they cannot fill.
 PLACEHOLDERS = frozenset(
@@ -53,5 +54,5 @@ RANKS = Lineage._fields
 def _taxon(text: str) -> str | None:
     if text.strip().casefold() in PLACEHOLDERS:
         return None
-    words = text.replace("_", " ").lstrip("0123456789.-) ").split()
-    return words[0].strip(",;").capitalize() if words else None
+    words = normalize("NFKC", text).replace("_", " ").lstrip("0123456789.-) ").split()
+    return words[0].strip(",;.").capitalize() if words else None

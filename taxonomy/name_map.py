@@ -5,6 +5,7 @@ import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from taxonomy.errors import UserError
 from taxonomy.lineage import RANKS, Lineage
@@ -23,8 +24,8 @@ class Rule(NamedTuple):
 
 
 def rule_key(name: str) -> str:
-    key = " ".join(name.lstrip("'").replace("_", " ").casefold().split())
-    return key.lstrip("0") if key.isdigit() and int(key[-9:]) else key  # a spreadsheet saves the folder 007 as 7
+    key = " ".join(normalize("NFKC", name).lstrip("'").replace("_", " ").casefold().split())
+    return (key.lstrip("0") or "0") if key.isdigit() else key  # a spreadsheet saves the folder 007 as 7
 
 
 def read_name_map(path: Path) -> dict[str, Rule]:

@@ -15,6 +15,7 @@ _PUNCTUATION = str.maketrans(
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014", "-")
     | dict.fromkeys('\u00ad\u200b\u200c\u200d\ufeff"\u201c\u201d')
 )
+_ITALICS = re.compile(r"</?(?:i|em|b)>")
 _HEAD = re.compile(r"(?P<genus>[A-Za-z]+) ?(?:\([A-Za-z. ]+\) ?| )(?P<epithet>[A-Za-z0-9-]+)(?P<rest>.*)")
 _JOINED = re.compile(r"^([A-Z][a-z]+|[a-z]+)[-.+]([a-z]{2,}(?:-[a-z]+)?|[a-z]-[a-z]+)$")  # vanessa-cardui
 _LETTER_EPITHET = re.compile(r"^(\S+ [a-z]) (album|aureum|nigrum|rubrum)\b", re.IGNORECASE)  # Polygonia_c_album
@@ -111,7 +112,7 @@ def _looks_latin(name: Name, third_word: str | None, conventional: bool) -> bool
 
 def tidy(text: str) -> str:
     """Without numbering, underscores, accents and stray spaces."""
-    letters = unicodedata.normalize("NFKD", text.translate(_PUNCTUATION))
+    letters = unicodedata.normalize("NFKD", _ITALICS.sub("", text).translate(_PUNCTUATION))
     unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return _NUMBERING.sub("", " ".join(unaccented.split())).strip()
 

@@ -13,7 +13,6 @@ from taxonomy.genera import similar_genera
 from taxonomy.inquiry import TITLES, did_you_mean
 from taxonomy.lineage import RANKS
 from taxonomy.names import parse_name
-from taxonomy.resolutions import BY_NAME
 
 MAX_LISTED = 20
 
@@ -57,7 +56,7 @@ def report_unresolved(register: Register, unresolved: Mapping[str, str], limit: 
     if unresolved:
         lines = [f"{name[:100]}: {reason}" for name, reason in unresolved.items()]
         warn(listing(f"{counted(len(lines), 'name')} not resolved, and left out:", lines, limit))
-        warn(f"To correct a name, or to keep it as it is, give its species in {register.map_path}.")
+        warn(f"To correct a name, or to keep it as it is, add a row `name,species` to {register.map_path}.")
 
 
 def report_outage(register: Register, classes: Classes, given_names: Iterable[str]) -> None:
@@ -74,27 +73,21 @@ def report_outage(register: Register, classes: Classes, given_names: Iterable[st
 
 def report_doubts(register: Register, classes: Classes, new_names: Collection[str]) -> None:
     """What was accepted or merged on weak grounds, among names that are new."""
-    taxa = {species: classes.taxa[species] for name in new_names if (species := classes.species[name])}
-    bare = {taxon.lineage.genus or "" for taxon in taxa.values() if taxon.resolved_by == BY_NAME}
-    if bare:
-        lines = [genus + did_you_mean(similar_genera(genus)).rstrip(".") for genus in sorted(bare)[:MAX_LISTED]]
-        heading = f"Kept with no family, since the genus table lacks {counted(len(bare), 'genus', 'genera')}:"
-        warn(listing(heading, lines + sorted(bare)[MAX_LISTED:]))
-    if alike := _alike(classes, [species for species, taxon in taxa.items() if not taxon.checked]):
-        warn(
-            listing(
-                f"Spelt almost alike, and kept as two classes. If one is a slip, map it in {register.map_path}:", alike
-            )
-        )
-    renamed = {
-        f"{name.binomial} -> {species}"
+    latin = [
+        (name.binomial, species)
         for given in new_names
-        if (name := parse_name(given))
-        and (species := classes.species[given]) == classes.own_class(classes.entries[given])
-        if species and not classes.entries[given].verbatim and not species.startswith(name.binomial)
-    }
-    if renamed:
-        say(listing(f"{counted(len(renamed), 'synonym')}:", sorted(renamed)))
+        if (species := classes.species[given]) and not classes.entries[given].verbatim
+        if (name := parse_name(given) if species == classes.own_class(classes.entries[given]) else parse_name(species))
+        if name.binomial in register.resolutions
+    ]
+    if bare := sorted({species.split()[0] for _, species in latin if not classes.taxa[species].lineage.family}):
+        lines = [genus + did_you_mean(similar_genera(genus)).rstrip(".") for genus in bare[:MAX_LISTED]]
+        heading = f"Kept with no family, since the genus table lacks {counted(len(bare), 'genus', 'genera')}:"
+        warn(listing(heading, lines + bare[MAX_LISTED:]))
+    if alike := _alike(classes, {species for name, species in latin if not register.resolutions[name].checked}):
+        warn(listing(f"Spelt almost alike, but kept apart. If one is a slip, map it in {register.map_path}:", alike))
+    if renamed := sorted({f"{name} -> {species}" for name, species in latin if not species.startswith(name)}):
+        say(listing(f"{counted(len(renamed), 'synonym')}:", renamed))
 
 
 def report_dissent(register: Register, classes: Classes) -> None:
@@ -116,7 +109,7 @@ def report_map(register: Register, classes: Classes) -> None:
         warn(listing(f"These rows of {register.map_path} match no name in the dataset:", lines))
 
 
-def _alike(classes: Classes, unchecked: list[str]) -> list[str]:
+def _alike(classes: Classes, unchecked: set[str]) -> list[str]:
     by_genus = defaultdict(list)
     for species in classes.taxa:
         if species.count(" ") == 1:

@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from taxonomy.checklists import read_checklist
+from taxonomy.checklists import HEADINGS, NameColumns, read_checklist
 from taxonomy.errors import UserError
 from taxonomy.lineage import Lineage
 from taxonomy.names import parse_name
+from taxonomy.tables import read_table
 
 LAYOUTS = {
     "plain.txt": "Vanessa cardui\n\nAglais io\n",
@@ -57,6 +58,11 @@ def test_a_row_that_is_no_species_is_passed_on_to_be_reported(tmp_path):
 def test_a_first_name_that_is_no_species_is_not_taken_for_a_header(tmp_path):
     (tmp_path / "list.txt").write_text("Papilio\nAglais io\n")
     assert [entry.name for entry in read_checklist(tmp_path / "list.txt")] == ["Papilio", "Aglais io"]
+
+
+def test_file_names_and_people_are_not_taken_for_species(tmp_path):
+    (tmp_path / "metadata.csv").write_text("name,photographer name\nVanessa_cardui_1.jpg,Anna Rossi\n")
+    assert NameColumns.find(read_table(tmp_path / "metadata.csv", HEADINGS)) is None
 
 
 @pytest.mark.parametrize("text", ["genus,family\nVanessa,Nymphalidae\n", "x,y\n1,2\n", "species\n"])

@@ -38,6 +38,15 @@ def test_a_workbook_with_a_cover_sheet_and_typed_cells(tmp_path):
     assert cells(tmp_path / "metadata.xlsx") == [["", "a.jpg", "", "1041", "2020-05-01"]]
 
 
+def test_a_cell_merged_over_two_rows_holds_for_both(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [HEADINGS, ["upper.jpg", "Ann", 7], ["under.jpg", "Bo"]]:
+        book.active.append(row)
+    book.active.merge_cells("C2:C3")
+    book.save(tmp_path / "metadata.xlsx")
+    assert [row[2] for row in cells(tmp_path / "metadata.xlsx")] == ["7", "7"]
+
+
 def test_parquet_and_json_give_the_same_text(tmp_path):
     columns = {"file": ["a.jpg", "b.jpg"], "credit": ["Müller, Zoë", None], "specimen": [1041.0, 1042.0]}
     records = pa.table(columns).to_pylist()
