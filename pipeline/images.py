@@ -1,13 +1,42 @@
 """The one function that opens images, for every stage."""
 
 import io
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import IO, NamedTuple
 
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+MAX_PIXELS = 175_000_000  # just under the size that Pillow itself refuses
+SUFFIXES = {"JPEG": ".jpg", "MPO": ".jpg", "TIFF": ".tif", "HEIF": ".heic"}  # where not the format's own name
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF")  # not every parser that Pillow has
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# The size is checked below, and a damaged tag does no harm to the pixels.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(TiffImagePlugin|JpegImagePlugin)")
+
+Size = tuple[int, int]
 
 
 class UnreadableImage(Exception):
     """Its message is the reason, fit for a manifest row."""
+
+
+class Decoded(NamedTuple):
+    image: Image.Image
+    size: Size  # upright and at full scale, whatever the scale of `image`
+    suffix: str  # of the true format
 
 
 def open_image(source: Path | bytes, *, at_least: int | None = None) -> Image.Image:
@@ -15,13 +44,84 @@ def open_image(source: Path | bytes, *, at_least: int | None = None) -> Image.Im
 
     With `at_least`, a JPEG is decoded at a reduced scale that leaves both sides at least that many pixels.
     """
+    return decode(source, lambda size: at_least).image
+
+
+def decode(source: Path | bytes, at_least: Callable[[Size], int | None], max_pixels: int = MAX_PIXELS) -> Decoded:
+    """`open_image`, for a caller that needs the file's facts too, or picks the scale by the size in the header."""
     try:
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
-            if at_least:
-                image.draft("RGB", (at_least, at_least))
-            upright = ImageOps.exif_transpose(image)
-    except (OSError, SyntaxError, ValueError) as error:
-        raise UnreadableImage(str(error)) from error
-    if upright.has_transparency_data:
-        upright = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
-    return upright.convert("RGB")
+        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            image = _identify(file)
+            width, height = image.size
+            if width * height > max_pixels:
+                raise UnreadableImage(f"over the limit of {max_pixels / 1e6:g} megapixels")
+            if side := at_least(image.size):
+                image.draft("RGB", (side, side))
+            reduced = image.size != (width, height)
+            image.decodermaxblock = 1 << 22  # few calls of the decoder, which runs beside other threads
+            image.load()
+            orientation = _orientation(image)
+        upright = _as_rgb(image)
+    except UnreadableImage:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UnreadableImage(f"over the limit of {max_pixels / 1e6:g} megapixels") from error
+    except Exception as error:  # on damaged bytes, the decoders raise errors of every kind
+        if isinstance(error, OSError) and error.strerror:
+            raise UnreadableImage(f"cannot be read: {error.strerror}") from error
+        raise UnreadableImage("truncated" if "truncated" in str(error).lower() else f"damaged: {error}") from error
+    if orientation in TURNS:
+        upright = upright.transpose(TURNS[orientation])
+    upright.info = {}  # or a saved crop could be turned a second time
+    size = upright.size if not reduced else (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    return Decoded(upright, size, SUFFIXES.get(str(image.format), f".{image.format}".lower()))
+
+
+def _identify(file: IO[bytes]) -> ImageFile.ImageFile:
+    with suppress(UnidentifiedImageError):
+        return Image.open(file, formats=FORMATS)
+    file.seek(0)
+    start = file.read(64)
+    if start[4:8] == b"ftyp":
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+        with suppress(UnidentifiedImageError):
+            return Image.open(file, formats=["HEIF"])
+    if not start:
+        raise UnreadableImage("not an image: an empty file")
+    raise UnreadableImage("not an image: a web page or other markup" if b"<" in start.lstrip()[:4] else "not an image")
+
+
+def _orientation(image: Image.Image) -> int:
+    """What remains to be applied after loading, which itself turns TIFF and HEIF files."""
+    with suppress(Exception):  # a damaged tag
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _as_8_bit(image)
+    elif image.mode == "LAB" or (image.mode == "CMYK" and image.info.get("icc_profile")):
+        from PIL import ImageCms
+
+        with suppress(ImageCms.PyCMSError):
+            profile = ImageCms.createProfile("LAB") if image.mode == "LAB" else io.BytesIO(image.info["icc_profile"])
+            image = ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _as_8_bit(image: Image.Image) -> Image.Image:
+    """Deep grey, which Pillow would clip to white instead of scaling."""
+    import numpy as np
+
+    deep = np.nan_to_num(np.asarray(image))
+    top = float(deep.max())
+    white = max(top, 65535) if image.mode != "F" else 1 if top <= 1 else 255 if top <= 255 else max(top, 65535)
+    grey = (deep.astype(np.float32) * (255 / white)).round().clip(0, 255).astype(np.uint8)
+    if "transparency" in image.info:
+        grey[deep == image.info["transparency"]] = 255
+    return Image.fromarray(grey)

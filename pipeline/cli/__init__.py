@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from pipeline.cli.ingest import ingest
 from pipeline.cli.review import review
 from pipeline.cli.split import split
 from pipeline.cli.dedup import dedup
@@ -21,6 +22,7 @@ def overview() -> None:
     """From Latin names to a clean, leak-free image dataset and a trained classifier."""
 
 
+app.command()(ingest)
 app.command()(review)
 app.command()(split)
 app.command()(verify)

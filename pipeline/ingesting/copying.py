@@ -1,0 +1,143 @@
+"""Brings a folder's photos into the workspace: one read and one decode each, which also gives the fingerprint."""
+
+import os
+from collections import deque
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from manifests.catalog import Catalog
+from pipeline.console import counted, progress
+from pipeline.images import UnreadableImage
+from pipeline.ingesting import rows
+from pipeline.ingesting.lanes import in_lanes
+from pipeline.ingesting.storage import Photo, Storage, cores, storing
+from pipeline.settings.ingest import IngestSettings
+from pipeline.sources.folder import Folder, LocalPhoto, storable
+from pipeline.sources.record import digest
+from pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pipeline.matching.fingerprints import Fingerprint
+
+CHANGED = "replaced: the file has changed"
+MOVED = "replaced: the file has moved"
+
+
+class Copy(NamedTuple):
+    local: LocalPhoto
+    photo: Photo | None
+    fingerprint: "Fingerprint | None" = None
+    status: str = "stored"
+    reason: str | None = None
+
+
+def copy_folder(ws: Workspace, folder: Folder, settings: IngestSettings, *, refresh: bool) -> list[str]:
+    """Returns notes for the user."""
+    catalog, root = ws.catalog, storable(str(folder.root))
+    prefix = os.path.join(root, "")  # noqa: PTH118
+    known = {
+        row["path"]: row
+        for row in catalog.execute(
+            """SELECT path, stamp, record_id, source_ref, photo_id, status, reason
+               FROM files JOIN records USING (record_id) WHERE path >= ?1 AND path < ?1 || char(1114111)""",
+            [prefix],
+        )
+    }
+    unread: deque[LocalPhoto] = deque()
+    unchanged = []
+    for local in folder.photos:
+        row = known.pop(local.record.source_ref, None)
+        if refresh or not row or row["stamp"] != _stamp(local, row["status"], settings):
+            unread.append(local)
+        elif row["source_ref"] == local.record.source_ref:
+            unchanged.append(local.record._replace(record_id=row["record_id"]))
+    rows.add_local_records(catalog, unchanged, root)
+    if unread:
+        with (
+            storing(ws.root, settings.max_pixels) as storage,
+            progress(f"Reading {folder.root.name}", len(unread)) as advance,
+            rows.saving(partial(_save, catalog, root, settings)) as save,
+            closing(in_lanes([(unread, cores())], partial(_copy, storage, settings), cores())) as copies,
+        ):
+            for copy in copies:
+                save(copy)
+                advance(1)
+    if not known:
+        return []
+    # A file that was moved, as into the right species' folder, must not stay under the old one too.
+    stored = "SELECT photo_id, path FROM files JOIN records USING (record_id) WHERE status = 'stored'"
+    present = {photo_id for photo_id, path in catalog.execute(stored) if path.startswith(prefix) and path not in known}
+    moved = [row for row in known.values() if row["photo_id"] in present]
+    with catalog.transaction():
+        rows.reject(catalog, [row["record_id"] for row in moved if row["source_ref"] == row["path"]], MOVED)
+        catalog.execute_many("DELETE FROM files WHERE path = ?", [[row["path"]] for row in moved])
+    gone = sum(row["status"] == "stored" for row in known.values()) - sum(row["status"] == "stored" for row in moved)
+    return [f"{counted(gone, 'photo')} no longer in {folder.root.name} stayed in the dataset."] if gone else []
+
+
+def _stamp(local: LocalPhoto, status: str, settings: IngestSettings) -> str | None:
+    """What the outcome depends on. A file that could not be read has none, so it is tried again."""
+    limits = f" {settings.max_bytes} {settings.max_pixels}" if status == "rejected" else ""
+    return None if status == "failed" else f"{local.file.stamp} {local.problem or ''}{limits}"
+
+
+def _copy(storage: Storage, settings: IngestSettings, local: LocalPhoto) -> Copy:
+    from pipeline.matching.fingerprints import decode_side, fingerprint
+
+    if local.problem:
+        return Copy(local, None, status="rejected", reason=local.problem)
+    try:
+        with Path(local.file.path).open("rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > settings.max_bytes:
+                return Copy(local, None, status="rejected", reason=f"over the limit of {settings.max_megabytes:g} MB")
+            data = file.readall()
+    except OSError as error:
+        return Copy(local, None, status="failed", reason=f"cannot be read: {error.strerror}")
+    try:
+        photo, image = storage.store(data, decode_side)
+    except UnreadableImage as error:
+        return Copy(local, None, status="rejected", reason=str(error))
+    return Copy(local, photo, fingerprint(image))
+
+
+def _save(catalog: Catalog, root: str, settings: IngestSettings, copies: list[Copy]) -> None:
+    from pipeline.matching.fingerprints import store_fingerprints
+
+    with catalog.transaction():
+        ids = [_identify(catalog, copy) for copy in copies]
+        # Of two copies of one folder, the record goes on naming the first for as long as that exists.
+        owned = [
+            (record_id, copy) for record_id, copy in zip(ids, copies, strict=True) if _owns(catalog, record_id, copy)
+        ]
+        rows.add_local_records(catalog, [copy.local.record._replace(record_id=id_) for id_, copy in owned], root)
+        rows.set_outcomes(catalog, [(id_, copy.photo, copy.status, copy.reason, False) for id_, copy in owned])
+        catalog.execute_many(
+            """INSERT INTO files VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET (stamp, record_id) = (?2, ?3) WHERE (stamp, record_id) != (?2, ?3)""",
+            [
+                (copy.local.record.source_ref, _stamp(copy.local, copy.status, settings) or "", record_id)
+                for record_id, copy in zip(ids, copies, strict=True)
+            ],
+        )
+        store_fingerprints(catalog, {c.photo.photo_id: c.fingerprint for c in copies if c.photo and c.fingerprint})
+
+
+def _identify(catalog: Catalog, copy: Copy) -> str:
+    """A file keeps its record for as long as it keeps its bytes."""
+    path, photo_id = copy.local.record.source_ref, copy.photo and copy.photo.photo_id
+    earlier = catalog.execute(
+        "SELECT record_id, photo_id, source_ref FROM files JOIN records USING (record_id) WHERE path = ?", [path]
+    ).fetchone()
+    if earlier and earlier["photo_id"] == photo_id:
+        return str(earlier["record_id"])
+    if earlier and earlier["source_ref"] == path:
+        rows.reject(catalog, [earlier["record_id"]], CHANGED)
+        catalog.execute("DELETE FROM files WHERE record_id = ?", [earlier["record_id"]])
+    return f"file:{digest(copy.local.record.record_id, photo_id)}"
+
+
+def _owns(catalog: Catalog, record_id: str, copy: Copy) -> bool:
+    named = catalog.value("SELECT source_ref FROM records WHERE record_id = ? AND status = 'stored'", [record_id])
+    return named in (None, copy.local.record.source_ref) or not Path(named).exists()

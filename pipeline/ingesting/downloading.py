@@ -1,0 +1,113 @@
+"""Fetches the records that are listed or have failed."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from manifests.catalog import Catalog
+from pipeline.console import progress
+from pipeline.images import UnreadableImage
+from pipeline.ingesting import rows
+from pipeline.ingesting.lanes import in_lanes
+from pipeline.ingesting.storage import Photo, Storage, storing
+from pipeline.settings.ingest import IngestSettings
+from pipeline.web.errors import Postponed, Unacceptable, WebError
+from pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pipeline.web.session import Session
+
+MAX_THREADS = 64
+
+
+class Outcome(NamedTuple):
+    url: str
+    photo: Photo | None
+    status: str
+    reason: str | None = None
+    redirected: bool = False
+
+
+def download(
+    ws: Workspace,
+    session: Callable[[], "Session"],
+    settings: IngestSettings,
+    found_by: Sequence[str] | None,
+    *,
+    retry: bool,
+) -> list[str]:
+    """Works on what these sources listed, or on everything. Returns why any photos had to wait for a later run."""
+    wanted = _wanted(ws.catalog, found_by, retry)
+    if not wanted:
+        return []
+    web, postponed = session(), set()
+    with (
+        storing(ws.root, settings.max_pixels) as storage,
+        progress("Downloading", len(wanted)) as advance,
+        rows.saving(partial(_save, ws.catalog, wanted)) as save,
+    ):
+        lanes: dict[int, tuple[deque[str], int]] = {}
+        fetched = _fetched_before(ws.catalog)
+        for url in wanted:
+            try:
+                if url in fetched:
+                    save(fetched[url])
+                    continue
+                host = web.host(url)
+                lanes.setdefault(id(host), (deque(), host.connections))[0].append(url)
+            except Unacceptable as error:
+                save(Outcome(url, None, "rejected", str(error)))
+        fetch = partial(_fetch, web, storage, settings.max_bytes)
+        with closing(in_lanes(list(lanes.values()), fetch, MAX_THREADS, web.stop)) as outcomes:
+            for outcome in outcomes:
+                if outcome.status == "listed":
+                    postponed.add(str(outcome.reason))
+                else:
+                    save(outcome)
+                advance(1)
+    return sorted(postponed)
+
+
+def _wanted(catalog: Catalog, found_by: Sequence[str] | None, retry: bool) -> dict[str, list[str]]:
+    """The records that wait for each URL. Species come in turn, the one with the fewest photos first."""
+    waiting = "status = 'listed' OR :retry AND status = 'failed'"
+    found = catalog.execute(
+        f"""SELECT source_ref, record_id FROM records LEFT JOIN names USING (given_name)
+            LEFT JOIN (SELECT given_name, count(*) AS stored FROM records WHERE status = 'stored' GROUP BY given_name)
+                USING (given_name)
+            WHERE ({waiting}) AND record_id NOT LIKE 'file:%'
+            AND (:sources IS NULL OR found_by IN (SELECT value FROM json_each(:sources)))
+            ORDER BY coalesce(stored, 0) + row_number() OVER (PARTITION BY coalesce(species, given_name) ORDER BY record_id),
+                given_name""",
+        {"retry": retry, "sources": None if found_by is None else json.dumps(found_by)},
+    )
+    wanted: dict[str, list[str]] = {}
+    for url, record_id in found:
+        wanted.setdefault(url, []).append(record_id)
+    return wanted
+
+
+def _fetched_before(catalog: Catalog) -> dict[str, Outcome]:
+    found = catalog.execute(
+        """SELECT source_ref, redirected, photos.* FROM records JOIN photos USING (photo_id)
+           WHERE source_ref IN (SELECT source_ref FROM records WHERE status IN ('listed', 'failed'))"""
+    )
+    return {url: Outcome(url, Photo(*photo), "stored", None, redirected) for url, redirected, *photo in found}
+
+
+def _fetch(web: "Session", storage: Storage, max_bytes: int, url: str) -> Outcome:
+    try:
+        reply = web.download(url, max_bytes)
+        photo, _ = storage.store(reply.body, lambda size: 1)
+    except (Unacceptable, UnreadableImage) as error:
+        return Outcome(url, None, "rejected", str(error))
+    except WebError as error:
+        return Outcome(url, None, "listed" if isinstance(error, Postponed) else "failed", str(error))
+    return Outcome(url, photo, "stored", redirected=reply.url != url)
+
+
+def _save(catalog: Catalog, wanted: dict[str, list[str]], outcomes: list[Outcome]) -> None:
+    rows.set_outcomes(catalog, [(record_id, *one[1:]) for one in outcomes for record_id in wanted[one.url]])

@@ -1,0 +1,168 @@
+"""Asks the services for each species' photos, and lists the chosen ones in the catalog."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from manifests.catalog import Catalog
+from pipeline.console import progress
+from pipeline.ingesting import rows
+from pipeline.ingesting.choosing import is_varied, spread
+from pipeline.settings.ingest import IngestSettings
+from pipeline.sources.record import Record
+from pipeline.sources.registry import SOURCES
+from pipeline.sources.search import Page, Query
+from pipeline.web.errors import BadStatus, Blocked, Unavailable, WebError
+from pipeline.web.services import SERVICES
+from taxonomy.errors import UserError
+
+if TYPE_CHECKING:
+    from pipeline.web.session import Session
+    from taxonomy.targets import Target
+
+LOOK_AT_LEAST = 1000  # results, while the choice is not yet varied
+LOOK_PER_PHOTO = 5
+LOOK_FURTHER = 10  # times as far, while too few results are usable at all
+FAILURES_TO_GIVE_UP = 3
+
+
+@dataclass
+class Findings:
+    candidates: dict[str, Record] = field(default_factory=dict)
+    unlicensed: list[Record] = field(default_factory=list)
+    total: int | None = None
+    withheld: int = 0
+    ended: bool = False  # the source has no more
+    note: str | None = None
+
+
+def usable_sources(settings: IngestSettings) -> tuple[list[str], list[str]]:
+    """The chosen sources that can apply the filters, and a note on each that cannot."""
+    usable, notes = [], []
+    for name in settings.sources:
+        service = SERVICES[SOURCES[name].service]
+        if service.key_variable and not os.environ.get(service.key_variable, "").strip():
+            raise UserError(f"{service.title} needs a key. Put it in the environment variable {service.key_variable}.")
+        if lacking := sorted(set(settings.filters) - SOURCES[name].filters):
+            notes.append(f"{service.title} was not asked: it cannot filter by {lacking[0].replace('_', ' ')}.")
+        else:
+            usable.append(name)
+    if not usable:
+        raise UserError(f"{' '.join(notes)} Choose another --source, or lift the filter with the value 'any'.")
+    return usable, notes
+
+
+class Searcher:
+    """The sources fill each species in their order. `trouble` has, by service, why one did not answer."""
+
+    def __init__(
+        self, catalog: Catalog, web: Callable[[], "Session"], settings: IngestSettings, sources: Sequence[str]
+    ) -> None:
+        self._catalog, self._web, self._settings, self._sources = catalog, web, settings, sources
+        self.trouble: dict[str, str] = {}
+        self.totals: dict[str, dict[str, int]] = defaultdict(dict)  # by species, then by source
+        self._failures: dict[str, int] = defaultdict(int)
+
+    def search(self, targets: Sequence["Target"], stale_before: datetime | None) -> None:
+        """A source that had no more is asked again if its answer is older than `stale_before`."""
+        if not targets:
+            return
+        by_species = defaultdict(list)
+        for target in sorted(targets, key=lambda target: (target.species, target.name)):
+            by_species[target.species].append(target)
+        with progress("Finding photos", len(by_species)) as advance:
+            for species, taxa in by_species.items():
+                for source in self._sources:
+                    # Taxa that the name map merges share one number. What some lack, the second pass makes up.
+                    for sharers in (range(len(taxa), 0, -1), [1] * len(taxa))[: 2 if len(taxa) > 1 else 1]:
+                        for target, among in zip(taxa, sharers, strict=True):
+                            taken = self._taken(species)
+                            if (missing := self._settings.per_species - len(taken)) > 0:
+                                self._ask(source, target, -(-missing // among), taken, stale_before)
+                advance(1)
+
+    def _taken(self, species: str) -> list[tuple[str | None, str | None]]:
+        marks = ", ".join("?" * len(self._settings.sources))
+        found = self._catalog.execute(
+            f"""SELECT observation_id, observer FROM records
+                WHERE given_name IN (SELECT given_name FROM names WHERE species = ?)
+                AND (found_by IN ({marks}) OR source IN ({marks})) AND {rows.COUNTS_TOWARDS_SPECIES}""",
+            [species, *self._settings.sources * 2],
+        )
+        return [(observation, observer) for observation, observer in found]
+
+    def _ask(
+        self,
+        source: str,
+        target: "Target",
+        count: int,
+        taken: list[tuple[str | None, str | None]],
+        stale_before: datetime | None,
+    ) -> None:
+        service, settings = SOURCES[source].service, self._settings
+        query = Query(target.given_name, target.name, target.keys.get(service), settings)
+        if (SOURCES[source].by_key and not query.key) or self._failures[service] >= FAILURES_TO_GIVE_UP:
+            return
+        terms = json.dumps([query.name, query.key, settings.life_stage, settings.filters, sorted(query.licenses)])
+        if self._catalog.value(
+            """SELECT 1 FROM photo_searches WHERE given_name = ? AND source = ? AND terms = ?
+               AND exhausted AND wanted >= ? AND searched_at >= ?""",
+            [query.given_name, source, terms, settings.per_species, stale_before.isoformat() if stale_before else ""],
+        ):
+            return
+        found, answered = Findings(), True
+        try:
+            self._gather(SOURCES[source].search(self._web(), query), query, count, found)
+            self._failures[service] = 0
+        except (WebError, LookupError, TypeError, ValueError, AttributeError) as error:
+            answered = False  # what came before the failure is still taken
+            self._note_failure(service, error)
+        if found.total is not None:
+            self.totals[target.species][source] = found.total
+        chosen = spread(found.candidates.values(), count, taken)
+        with self._catalog.transaction():
+            rows.add_records(self._catalog, chosen + found.unlicensed, source, query.licenses)
+            rows.restore(self._catalog, [record.record_id for record in chosen], rows.LICENSE_REASON)
+            if answered:
+                exhausted = len(chosen) < count or (found.ended and len(chosen) == len(found.candidates))
+                answer = [terms, settings.per_species, exhausted, found.withheld, found.note]
+                self._catalog.execute(
+                    "INSERT OR REPLACE INTO photo_searches VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    [query.given_name, source, *answer, datetime.now(UTC).isoformat()],
+                )
+
+    def _gather(self, pages: Iterator[Page], query: Query, count: int, found: Findings) -> None:
+        seen: set[str] = set()
+        allowed, look = query.licenses, max(LOOK_AT_LEAST, LOOK_PER_PHOTO * query.settings.per_species)
+        for page in pages:
+            found.total = page.total if found.total is None else found.total
+            found.withheld += page.withheld
+            if page.results and seen.issuperset(page.results):
+                found.note = f"its results began to repeat after {len(seen):,}"
+                break
+            seen.update(page.results)
+            for record in page.records:
+                if not rows.is_allowed(record, allowed):
+                    found.unlicensed.append(record)
+                elif self._is_open(record):
+                    found.candidates.setdefault(record.record_id, record)
+            enough = len(found.candidates) >= count
+            if is_varied(found.candidates.values(), count) or len(seen) >= look * (1 if enough else LOOK_FURTHER):
+                return
+        found.ended = True
+
+    def _is_open(self, record: Record) -> bool:
+        """Whether it is new, or was passed over for a licence that is now allowed."""
+        query = "SELECT reason IS ? FROM records WHERE record_id = ?"
+        return self._catalog.value(query, [rows.LICENSE_REASON, record.record_id]) != 0
+
+    def _note_failure(self, service: str, error: Exception) -> None:
+        if isinstance(error, BadStatus) and error.status in (401, 403):
+            variable = SERVICES[service].key_variable
+            error = Blocked(f"it refuses the key in {variable}" if variable else f"blocked: {error}")
+        self.trouble[service] = str(error) if isinstance(error, WebError) else "its reply is not in the known form"
+        self._failures[service] += FAILURES_TO_GIVE_UP if isinstance(error, Unavailable) else 1

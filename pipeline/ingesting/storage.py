@@ -1,0 +1,61 @@
+"""Checks a photo's bytes and files them in photos/, named by their content. Safe for threads."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from manifests.atomic import replacing
+from pipeline.images import Size, decode
+
+FOLDER = "photos"
+UNFINISHED = ".unfinished"
+
+
+class Photo(NamedTuple):
+    """A row of the catalog's `photos` table."""
+
+    photo_id: str
+    path: str
+    width: int
+    height: int
+    bytes: int
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Storage:
+    def __init__(self, root: Path, max_pixels: int) -> None:
+        self._root = root
+        self._max_pixels = max_pixels
+        self._decoders = threading.Semaphore(cores())  # bounds the memory that many downloads could take at once
+
+    def store(self, data: bytes, at_least: Callable[[Size], int | None]) -> tuple[Photo, Image.Image]:
+        """Raises `UnreadableImage`. Even at the smallest scale every byte is decoded, so damage shows."""
+        with self._decoders:
+            decoded = decode(data, at_least, self._max_pixels)
+        photo_id = hashlib.sha256(data).hexdigest()
+        path = f"{FOLDER}/{photo_id[:2]}/{photo_id}{decoded.suffix}"
+        with replacing(self._root / path) as partial:
+            partial.write_bytes(data)
+        return Photo(photo_id, path, *decoded.size, len(data)), decoded.image
+
+
+@contextmanager
+def storing(root: Path, max_pixels: int) -> Iterator[Storage]:
+    """First clears away the half-written files of a run that was killed."""
+    marker = root / FOLDER / UNFINISHED
+    if marker.exists():
+        for partial in marker.parent.glob("*/.*.partial"):
+            partial.unlink()
+    marker.parent.mkdir(exist_ok=True)
+    marker.touch()
+    yield Storage(root, max_pixels)
+    marker.unlink()

@@ -1,0 +1,82 @@
+"""A table of photo URLs and species: CSV, Parquet, a spreadsheet."""
+
+from collections.abc import Generator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from pipeline.settings.ingest import Description, IngestSettings
+from pipeline.sources import inaturalist
+from pipeline.sources.facts import HEADINGS, URL_HEADINGS, FactColumns, described
+from pipeline.sources.record import Record, digest, suits_life_stage
+from pipeline.sources.walking import PHOTO_SUFFIXES
+from taxonomy.checklists import Entry, NameColumns
+from taxonomy.errors import UserError
+from taxonomy.tables import Table, read_table
+
+SAMPLE_ROWS = 200
+
+
+def url_column(table: Table) -> int | None:
+    """The column of photo addresses, if there is one: by its heading, or else by what it holds."""
+    sample = [cells for _, cells in islice(table.rows(), SAMPLE_ROWS)]
+    for heading in URL_HEADINGS:
+        if (column := table.find(heading)) is not None and any("://" in cells[column] for cells in sample):
+            return column
+    return next((column for column in photo_columns(table) if any("://" in cells[column] for cells in sample)), None)
+
+
+def photo_columns(table: Table) -> list[int]:
+    """The columns whose cells mostly end as a photo's file name does."""
+    sample = [cells for _, cells in islice(table.rows(), SAMPLE_ROWS)]
+    endings = tuple(f".{suffix}" for suffix in PHOTO_SUFFIXES)
+    return [
+        column
+        for column in range(len(table.columns))
+        if sum(cells[column].partition("?")[0].lower().endswith(endings) for cells in sample) > len(sample) / 2
+    ]
+
+
+class UrlTable:
+    """`entries` and `skipped` are complete once `records` has been read to its end."""
+
+    def __init__(self, path: Path, description: Description, settings: IngestSettings) -> None:
+        self._table = read_table(path, HEADINGS)
+        self._description, self._settings = description, settings
+        self._names = NameColumns.find(self._table)
+        if not self._names and not description.species:
+            raise UserError(
+                f"{path} has photo URLs, but no column of species. Head one 'species', "
+                "or pass --species NAME if they are all one."
+            )
+        self.entries: dict[str, Entry] = {}
+        self.skipped = 0
+
+    def records(self) -> Generator[Record, None, None]:
+        description, column = self._description, url_column(self._table)
+        assert column is not None
+        columns = FactColumns(self._table, description)
+        fallback = Entry(description.species) if description.species else None
+        # A table that states no licences is the user's own choice of photos.
+        checked = "license" in columns.columns
+        stage = self._settings.filters.get("life_stage", "any")
+        for line, cells in self._table.rows():
+            url, entry = cells[column], (self._names and self._names.entry(cells)) or fallback
+            if not url or not entry:
+                self.skipped += 1
+                continue
+            if entry.name not in self.entries:
+                self.entries[entry.name] = replace(entry, verbatim=description.own_labels)
+            facts = columns.read(line, cells)
+            record_id = f"url:{digest(url, entry.name, facts.get('specimen'))}"
+            fields = {"record_id": record_id, "given_name": entry.name, "source_ref": url, "license_checked": checked}
+            record = described(facts, description, "table", **fields)
+            if suits_life_stage(record.life_stage, stage):
+                yield _with_inaturalist_observation(record, facts.get("specimen", ""))
+
+
+def _with_inaturalist_observation(record: Record, number: str) -> Record:
+    """Beside one of iNaturalist's photos, a bare observation number is iNaturalist's."""
+    if number.isdecimal() and "inaturalist" in record.source_ref and not record.page_url:
+        return record._replace(observation_id=inaturalist.observation_id(number))
+    return record

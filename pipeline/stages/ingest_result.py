@@ -1,0 +1,113 @@
+"""What `ingest` returns, and how it reads."""
+
+from dataclasses import dataclass, field
+
+from pipeline.console import counted
+from pipeline.sources.licenses import narrowest_preset
+
+SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Available:
+    """One species in a dry run."""
+
+    species: str
+    have: int
+    to_get: int
+    megabytes: float  # exact for files, and an estimate for downloads
+    results: dict[str, int]  # by source: observations or hits, before the choice
+
+
+@dataclass(frozen=True)
+class IngestResult:
+    """But for `new`, the counts are of the whole workspace. Its records are stored, rejected, failed or waiting."""
+
+    new: int
+    stored: int
+    species: int
+    sources: dict[str, int] = field(default_factory=dict)
+    rejected: dict[str, int] = field(default_factory=dict)  # by reason
+    failed: dict[str, int] = field(default_factory=dict)  # by reason; the next run tries them again
+    waiting: int = 0
+    left_out_by_license: dict[str, int] = field(default_factory=dict)  # also counted in `rejected`
+    withheld_by_license: int = 0  # results that services left out themselves, which have no record
+    unknown_license: int = 0  # downloaded photos
+    specimens: int = 0
+    short: dict[str, int] = field(default_factory=dict)  # searched species with fewer photos than `per_species`
+    per_species: int = 0
+    unresolved: dict[str, str] = field(default_factory=dict)
+    unavailable: dict[str, str] = field(default_factory=dict)  # by service, why it did not answer
+    notes: list[str] = field(default_factory=list)
+    available: list[Available] | None = None  # only in a dry run
+
+    def summary(self) -> str:
+        head = self._table(self.available) if self.available is not None else [self._headline(), *self._losses()]
+        return "\n  ".join([*head, *self._licenses(), *self._gaps(), *self.notes])
+
+    def _headline(self) -> str:
+        sources = f"; {_listed(self.sources)}" if len(self.sources) > 1 else ""
+        specimens = f", {counted(self.specimens, 'numbered specimen')}" if self.specimens else ""
+        new = f"{self.new:,} new" if self.new else "none new"
+        return f"ingest: {counted(self.stored, 'photo')} of {self.species:,} species{specimens} ({new}{sources})"
+
+    def _losses(self) -> list[str]:
+        lines = []
+        rejected = {reason: count for reason, count in self.rejected.items() if not reason.startswith("licence")}
+        if rejected:
+            lines.append(f"{sum(rejected.values()):,} rejected: {_listed(rejected, '{1:,} {0}', '; ')}.")
+        if self.failed:
+            reasons = _listed(self.failed, "{0} ({1:,})")
+            lines.append(f"{sum(self.failed.values()):,} failed: {reasons}. `pipeline ingest` tries them again.")
+        if self.waiting:
+            lines.append(f"{self.waiting:,} not fetched yet. `pipeline ingest` goes on with them.")
+        return lines
+
+    def _licenses(self) -> list[str]:
+        lines, left_out = [], []
+        if self.left_out_by_license:
+            left_out.append(
+                f"{counted(sum(self.left_out_by_license.values()), 'photo')} ({_listed(self.left_out_by_license)})"
+            )
+        if self.withheld_by_license:
+            left_out.append(
+                f"{counted(self.withheld_by_license, 'observation or hit', 'observations or hits')} with no allowed photo"
+            )
+        if left_out:
+            preset = "any" if self.withheld_by_license else narrowest_preset(self.left_out_by_license)
+            lines.append(
+                f"Left out for their licence: {' and '.join(left_out)}. --allow-licenses {preset} admits them."
+            )
+        if self.unknown_license:
+            lines.append(
+                f"Licence unknown for {counted(self.unknown_license, 'downloaded photo')}: check before sharing."
+            )
+        return lines
+
+    def _gaps(self) -> list[str]:
+        lines = [f"{service} did not deliver: {reason}." for service, reason in self.unavailable.items()]
+        if self.short and self.available is None:
+            fewest = dict(sorted(self.short.items(), key=lambda item: item[1]))
+            lines.append(f"{len(fewest):,} species short of {self.per_species:,}: {_listed(fewest, '{0} {1:,}')}.")
+        if self.unresolved:
+            lines.append(f"{counted(len(self.unresolved), 'name')} not resolved (see above).")
+        return lines
+
+    @staticmethod
+    def _table(rows: list[Available]) -> list[str]:
+        photos, size = sum(row.to_get for row in rows), sum(row.megabytes for row in rows)
+        total = f"{size / 1000:,.1f} GB" if size >= 1000 else f"{size:,.1f} MB"
+        width = max(len(name) for name in ["species", *(row.species for row in rows)])
+        return [
+            f"ingest: dry run, nothing stored. It would add {counted(photos, 'photo')}, about {total}.",
+            f"{'species':{width}}  {'has':>7}  {'to get':>7}  {'MB':>8}  results",
+            *(
+                f"{row.species:{width}}  {row.have:7,}  {row.to_get:7,}  {row.megabytes:8,.1f}  {_listed(row.results)}".rstrip()
+                for row in rows
+            ),
+        ]
+
+
+def _listed(counts: dict[str, int], form: str = "{1:,} {0}", separator: str = ", ") -> str:
+    more = [f"and {len(counts) - SHOWN:,} more"] if len(counts) > SHOWN else []
+    return separator.join([*(form.format(*item) for item in list(counts.items())[:SHOWN]), *more])

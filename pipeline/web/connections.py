@@ -1,0 +1,116 @@
+"""Connections that refuse private addresses and give up on a reply that drips."""
+
+import http.client
+import io
+import ipaddress
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from requests.adapters import HTTPAdapter
+from urllib3 import HTTPConnectionPool, HTTPSConnectionPool, PoolManager
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import NewConnectionError
+from urllib3.util.connection import create_connection
+
+from pipeline.web.errors import PrivateAddress
+
+SLOWEST_BYTES_PER_SECOND = 10_000
+NAT64 = ipaddress.ip_network("64:ff9b::/96")
+HOSTS_KEPT_OPEN = 32
+
+
+def is_public(address: str) -> bool:
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):  # these forms carry an IPv4 address, which decides
+        ip = ip.ipv4_mapped or ip.sixtofour or (ipaddress.IPv4Address(ip.packed[-4:]) if ip in NAT64 else ip)
+    return ip.is_global and not (ip.is_multicast or ip.is_reserved or getattr(ip, "is_site_local", False))
+
+
+def is_plainly_private(host: str) -> bool:
+    """Whether the name alone shows that this is the user's own machine or network."""
+    try:
+        return not is_public(host)
+    except ValueError:
+        return host == "localhost"
+
+
+def resolve(host: str, port: int, *, trusted: bool) -> list[str]:
+    addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+    if not (trusted or all(map(is_public, addresses))):
+        raise PrivateAddress
+    return addresses
+
+
+class _Impatient(io.RawIOBase):
+    """A socket's timeout restarts with each byte. This adds a deadline, which only a fair speed can extend."""
+
+    def __init__(self, raw: Any, grace: float, stopping: threading.Event) -> None:
+        self._raw = raw
+        self._deadline = time.monotonic() + grace
+        self._stopping = stopping
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if time.monotonic() > self._deadline or self._stopping.is_set():
+            raise TimeoutError("the reply came too slowly")
+        count: int = self._raw.readinto(buffer)
+        self._deadline += count / SLOWEST_BYTES_PER_SECOND
+        return count
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class GuardedAdapter(HTTPAdapter):
+    """`trusts(host, port)` tells which hosts may have a private address."""
+
+    def __init__(
+        self, trusts: Callable[[str, int], bool], timeout: float, connections: int, stopping: threading.Event
+    ) -> None:
+        self._trusts, self._timeout, self._stopping = trusts, timeout, stopping
+        super().__init__(pool_connections=HOSTS_KEPT_OPEN, pool_maxsize=connections)
+        self._equip(self.poolmanager, trusts)
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        known = proxy in self.proxy_manager
+        manager = super().proxy_manager_for(proxy, **options)
+        if not known and proxy.startswith("http"):
+            self._equip(manager, lambda host, port: True)  # the socket goes to the user's own proxy
+        return manager
+
+    def _equip(self, manager: PoolManager, trusts: Callable[[str, int], bool]) -> None:
+        timeout, stopping = self._timeout, self._stopping
+
+        class Reply(http.client.HTTPResponse):
+            def __init__(self, *arguments: Any, **options: Any) -> None:
+                super().__init__(*arguments, **options)
+                self.fp = io.BufferedReader(_Impatient(self.fp.detach(), timeout, stopping))
+
+        def connect(connection: HTTPConnection) -> socket.socket:
+            # The address that was checked is the one connected to, so a second DNS answer cannot swap it.
+            host, port = connection.host.strip("[]"), connection.port
+            try:
+                *others, last = resolve(host, port, trusted=trusts(host, port))
+                for address in others:
+                    try:
+                        return create_connection((address, port), timeout, socket_options=connection.socket_options)
+                    except OSError:
+                        continue
+                return create_connection((last, port), timeout, socket_options=connection.socket_options)
+            except (OSError, UnicodeError) as error:
+                raise NewConnectionError(connection, str(error)) from error
+
+        def pool(base: type[HTTPConnectionPool], connection: type[HTTPConnection]) -> type[HTTPConnectionPool]:
+            guarded = type(connection.__name__, (connection,), {"response_class": Reply, "_new_conn": connect})
+            return type(base.__name__, (base,), {"ConnectionCls": guarded})
+
+        manager.pool_classes_by_scheme = {
+            "http": pool(HTTPConnectionPool, HTTPConnection),
+            "https": pool(HTTPSConnectionPool, HTTPSConnection),
+        }

@@ -1,0 +1,63 @@
+"""What a run knows of one host: its pace, its pause after a 429, and whether it is down."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline.web.errors import Unavailable
+from pipeline.web.services import Quota
+
+SECONDS_DOWN = 120  # how long a host that was given up on is left alone
+
+
+@dataclass
+class Host:
+    name: str
+    port: int
+    interval: float  # seconds between two requests
+    connections: int
+    transport: dict[str, Any]  # the user's proxy and certificates, as requests takes them
+    account: str = ""
+    request_quotas: tuple[Quota, ...] = ()
+    byte_quotas: tuple[Quota, ...] = ()
+    slots: threading.Semaphore = field(init=False)
+    paused_until: float = 0.0
+    _next_turn: float = 0.0
+    _failures: int = 0
+    _down: tuple[float, Unavailable] | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self.slots = threading.Semaphore(self.connections)
+
+    def take_turn(self) -> float:
+        """The seconds until this request may go."""
+        with self._lock:
+            now = time.monotonic()
+            turn = max(now, self._next_turn, self.paused_until)
+            self._next_turn = turn + self.interval
+            return turn - now
+
+    def pause(self, seconds: float) -> None:
+        with self._lock:
+            self.paused_until = max(self.paused_until, time.monotonic() + seconds)
+
+    def succeeded(self) -> None:
+        self._failures = 0
+
+    def failed(self) -> int:
+        """Counts a request that failed through all its retries. Returns how many have, in a row."""
+        with self._lock:
+            self._failures += 1
+            return self._failures
+
+    def give_up(self, error: Unavailable) -> Unavailable:
+        """Makes the next requests fail at once with this error, which it returns for raising."""
+        self._down = (time.monotonic() + SECONDS_DOWN, error)
+        return error
+
+    def check_up(self) -> None:
+        if self._down and time.monotonic() < self._down[0]:
+            error = self._down[1]
+            raise type(error)(*error.args)
