@@ -13,6 +13,7 @@ import hashlib
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
@@ -50,7 +51,7 @@ def score(folder: Path, workspace: Path, sheets: Path | None) -> None:
         if not grouped:
             missed.append((folder / row["original"], folder / row["copy"], row["edit"]))
     print(f"{'edit':<34}{'copies':>7}{'grouped':>9}{'or linked':>11}{'copy dropped':>14}")
-    for edit, rows in [*sorted(outcomes.items()), ("all", [row for rows in outcomes.values() for row in rows])]:
+    for edit, rows in [*sorted(outcomes.items()), ("all", list(chain(*outcomes.values())))]:
         grouped, linked, dropped = (sum(column) / len(rows) for column in zip(*rows, strict=True))
         print(f"{edit:<34}{len(rows):>7}{grouped:>9.1%}{linked:>11.1%}{dropped:>14.1%}")
 

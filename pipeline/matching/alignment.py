@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from pipeline.matching.geometry import Array, pixels_of
+from pipeline.matching.geometry import Array, area, distance, pixels_of
 from pipeline.matching.views import resized
 
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.003)
@@ -40,8 +40,8 @@ def refine(host: Array, guest: Array, guest_to_host: Array, side: int) -> tuple[
     except cv2.error:  # how OpenCV says that they do not converge
         return 0, guest_to_host
     refined = pixels_of(host.shape) @ np.array([*warp, (0, 0, 1)]) @ np.linalg.inv(pixels_of(guest.shape))
-    drift = np.abs((refined - guest_to_host)[:2] @ ((0, 0, 1, 1), (0, 1, 0, 1), (1, 1, 1, 1))).max()
-    return (likeness, refined) if drift < 0.25 else (0, guest_to_host)
+    sound = distance(refined, guest_to_host) < 0.25 and area(refined) > area(guest_to_host) / 2
+    return (likeness, refined) if sound else (0, guest_to_host)
 
 
 def _evened(image: Array) -> Array:

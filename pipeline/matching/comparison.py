@@ -1,6 +1,7 @@
 """Confirms or dismisses a proposed pair: first on the stored views, then on the photos themselves."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,18 +10,21 @@ import cv2
 import numpy as np
 
 from pipeline.images import UnreadableImage, open_image
-from pipeline.matching import likeness, views
+from pipeline.matching import views
 from pipeline.matching.alignment import at_one_scale, refine, warp_between
-from pipeline.matching.geometry import Array, area, holds_centre, onto
+from pipeline.matching.geometry import Array, area, distance, holds_centre, onto
+from pipeline.matching.likeness import SIDE, Likeness, likeness
 
-# Correlations after alignment. Distinct specimens of one species reach about 0.55 in bold detail, copies 0.95 or more.
+# Correlations after alignment. In bold detail, distinct specimens of one species reach about 0.55 and copies 0.95.
 WORTH_DECODING = 0.78
-SURELY_ALIGNED = 0.93
+CONVINCING_VIEWS = 0.93
 SAME_SCENE = 0.8
 COPY = 0.88
-COPY_IN_DOUBT = 0.92  # on a plain ground, or shifted as by a hand-held burst
+COPY_IN_DOUBT = 0.93  # on a plain ground, or shifted as in a hand-held burst
 LINK_ON_PLAIN_GROUND = 0.86
+WORTH_REALIGNING = 0.6
 MOST_REPLACED = 0.35
+MOST_MOVED = 4
 SAME_HUE = 0.8
 GREY_LOSS = 0.55  # over a half, so that a grey copy never joins two pictures that differ in colour
 
@@ -30,6 +34,10 @@ class Photo:
     key: str
     path: Path
     views: Array
+
+    def frame(self, view: int = -1) -> Array:
+        """The map from a view, by default the picture inside any frame, to the whole photo."""
+        return onto(self.views["box"][view])
 
 
 class Guess(NamedTuple):
@@ -52,78 +60,82 @@ class Match:
 
 def compare(guesses: list[Guess]) -> Match:
     """All guesses are about one pair of photos, the likeliest first."""
-    a, b = sorted((guesses[0].host.key, guesses[0].guest.key))
-    rough, host, guest, guest_to_host = _align_views(guesses)
-    if rough < WORTH_DECODING:
-        return Match(a, b, None)
-    pictures = []
-    for photo in host, guest:
-        try:
-            pictures.append(_picture(photo, math.sqrt(area(guest_to_host)) if photo is host else 1))
-        except UnreadableImage as error:  # keep the two in one split if their views alone are convincing
-            return Match(a, b, "burst" if rough >= SURELY_ALIGNED else None, unreadable=(photo.key, str(error)))
-    kind, loss, guest_to_host = _judge(pictures[0], pictures[1], guest_to_host)
-    whole = _frame(host) @ guest_to_host @ np.linalg.inv(_frame(guest))
-    return Match(a, b, kind, loss, whole if host.key == a else np.linalg.inv(whole))
-
-
-def _frame(photo: Photo, view: int = -1) -> Array:
-    return onto(photo.views["box"][view])
-
-
-def _align_views(guesses: list[Guess]) -> tuple[float, Photo, Photo, Array]:
-    """The best correlation, the wider photo, the narrower, and the map between the pictures inside their frames."""
-    best = 0.0, guesses[0], guesses[0].guest_to_host
-    for guess in guesses:
-        side = round(views.SIDE * math.sqrt(area(guess.guest_to_host)))
-        pixels = guess.host.views["pixels"][guess.host_view], guess.guest.views["pixels"][guess.guest_view]
-        correlation, refined = refine(*pixels, guess.guest_to_host, side)
-        if correlation > best[0]:
-            best = correlation, guess, refined
-        if correlation >= SURELY_ALIGNED:
+    a, b = sorted((guesses[0].host, guesses[0].guest), key=lambda photo: photo.key)
+    best = Match(a.key, b.key, None)
+    pictures: dict[str, Array] = {}
+    for rough, b_to_a in _alignments(guesses, a):
+        inside = np.linalg.inv(a.frame()) @ b_to_a @ b.frame()
+        host, guest, inside = (a, b, inside) if area(inside) <= 1 else (b, a, np.linalg.inv(inside))
+        for photo, share in (host, math.sqrt(area(inside))), (guest, 1):
+            try:
+                if photo.key not in pictures:
+                    pictures[photo.key] = _picture(photo, share)
+            except UnreadableImage as error:  # the views alone can still keep the two in one split
+                kind = "burst" if rough >= CONVINCING_VIEWS else None
+                return Match(a.key, b.key, kind, unreadable=(photo.key, str(error)))
+        kind, loss, inside = _judge(pictures[host.key], pictures[guest.key], inside)
+        if kind:
+            whole = host.frame() @ inside @ np.linalg.inv(guest.frame())
+            best = Match(a.key, b.key, kind, loss, whole if host is a else np.linalg.inv(whole))
+        if kind == "copy":
             break
-    correlation, (host, host_view, guest, guest_view, _), refined = best
-    whole = _frame(host, host_view) @ refined @ np.linalg.inv(_frame(guest, guest_view))
-    inside = np.linalg.inv(_frame(host)) @ whole @ _frame(guest)
-    return (
-        (correlation, host, guest, inside) if area(inside) <= 1 else (correlation, guest, host, np.linalg.inv(inside))
-    )
+    return best
+
+
+def _alignments(guesses: list[Guess], a: Photo) -> Iterator[tuple[float, Array]]:
+    """Each distinct way in which the views fit: its correlation, and the map from the other photo to `a`."""
+    tried: list[Array] = []
+    for host, host_view, guest, guest_view, guess in guesses:
+        side = round(views.SIDE * math.sqrt(area(guess)))
+        rough, refined = refine(host.views["pixels"][host_view], guest.views["pixels"][guest_view], guess, side)
+        if rough >= WORTH_DECODING:
+            whole = host.frame(host_view) @ refined @ np.linalg.inv(guest.frame(guest_view))
+            to_a = whole if host is a else np.linalg.inv(whole)
+            if all(distance(to_a, earlier) > 0.05 for earlier in tried):
+                tried.append(to_a)
+                yield rough, to_a
 
 
 def _picture(photo: Photo, share: float) -> Array:
     """What is inside the frame, decoded just large enough to compare this share of each side."""
-    share *= math.sqrt(area(_frame(photo)))
-    image = open_image(photo.path, at_least=round(0.85 * likeness.SIDE / share))
+    share *= math.sqrt(area(photo.frame()))
+    image = open_image(photo.path, at_least=round(0.85 * SIDE / share))
     return views.cut(np.asarray(image), photo.views["box"][-1])
 
 
 def _judge(host: Array, guest: Array, guest_to_host: Array) -> tuple[str | None, float | None, Array]:
-    size = likeness.SIDE, likeness.SIDE
-    host, guest = at_one_scale(host, guest, guest_to_host, likeness.SIDE)
+    """The kind of link, its loss, and the refined map."""
+    host, guest = at_one_scale(host, guest, guest_to_host, SIDE)
     greys = cv2.cvtColor(host, cv2.COLOR_RGB2GRAY), cv2.cvtColor(guest, cv2.COLOR_RGB2GRAY)
-    overall, guest_to_host = refine(*greys, guest_to_host, likeness.SIDE // 2)
-    if overall < 0.65:
-        return None, None, guest_to_host
-    warp = warp_between(host, guest, guest_to_host)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    shared = cv2.warpAffine(np.ones(host.shape[:2], np.uint8), warp, size, flags=flags)
-    found = likeness.likeness(
-        cv2.warpAffine(host, warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE), guest, shared
-    )
-    overlap = float(shared.mean())
-    if overlap < 0.3:
-        return None, None, guest_to_host
-    if (
-        found.bold_detail >= (COPY_IN_DOUBT if found.plain_ground or overlap < 0.93 else COPY)
-        and found.replaced <= MOST_REPLACED
-        and (found.hue is None or found.hue >= SAME_HUE)
-        and overlap >= 0.6
-        and holds_centre(np.linalg.inv(guest_to_host), 0.02)  # or two halves of a collage would both be its copies
-    ):
-        loss = max((1 - found.bold_detail) / (1 - COPY), GREY_LOSS if found.hue is None else 0)
-        return "copy", round(min(loss, 1), 3), guest_to_host
-    if found.plain_ground:
-        linked = found.bold_detail >= LINK_ON_PLAIN_GROUND
-    else:
-        linked = found.detail >= SAME_SCENE or (overall >= SAME_SCENE and found.bold_detail >= 0.5)
+    linked = False
+    for side in SIDE // 2, SIDE:  # the second, slow alignment is for near misses only
+        overall, guest_to_host = refine(*greys, guest_to_host, side)
+        if overall < WORTH_REALIGNING:
+            break
+        found = likeness(host, guest, warp_between(host, guest, guest_to_host))
+        # Without the larger picture's centre, the two halves of a collage would both be its copies.
+        if _is_copy(found) and holds_centre(np.linalg.inv(guest_to_host), 0.02):
+            loss = max(((1 - found.bold_detail) / (1 - COPY)) ** 2, GREY_LOSS if found.hue is None else 0)
+            return "copy", round(min(loss, 1), 3), guest_to_host
+        linked = linked or _is_same_scene(found, overall)
+        if not WORTH_REALIGNING <= found.bold_detail < COPY_IN_DOUBT:
+            break
     return "burst" if linked else None, None, guest_to_host
+
+
+def _is_copy(found: Likeness) -> bool:
+    return (
+        found.bold_detail >= (COPY_IN_DOUBT if found.plain_ground or found.overlap < 0.93 else COPY)
+        and found.overlap >= 0.6
+        and found.replaced <= MOST_REPLACED
+        and found.moved <= MOST_MOVED
+        and (found.hue is None or found.hue >= SAME_HUE)
+    )
+
+
+def _is_same_scene(found: Likeness, overall: float) -> bool:
+    if found.overlap < 0.3:
+        return False
+    if found.plain_ground:
+        return found.bold_detail >= LINK_ON_PLAIN_GROUND
+    return found.detail >= SAME_SCENE or (overall >= SAME_SCENE and found.bold_detail >= 0.5)

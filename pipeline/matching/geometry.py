@@ -10,6 +10,7 @@ Box: TypeAlias = tuple[float, float, float, float]  # x0, y0, x1, y1
 
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 
+_CORNERS = np.array([[0.0, 0, 1, 1], [0, 1, 0, 1], [1, 1, 1, 1]])
 _MIRROR = np.array([[-1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
 _FLIP = np.array([[1.0, 0, 0], [0, -1, 1], [0, 0, 1]])
 _TRANSPOSE = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, 1]])
@@ -36,6 +37,11 @@ def pixels_of(shape: tuple[int, ...]) -> Array:
 def area(transform: Array) -> float:
     """Of the unit square's image."""
     return abs(float(transform[0, 0] * transform[1, 1] - transform[0, 1] * transform[1, 0]))
+
+
+def distance(one: Array, other: Array) -> float:
+    """How far apart two maps put a corner of the unit square, at most."""
+    return float(np.abs((one - other) @ _CORNERS).max())
 
 
 def holds_centre(transform: Array, margin: float = 0.04) -> bool:

@@ -19,7 +19,7 @@ ANY_SHAPE_DOWN_TO = 0.69  # smaller crops keep the photo's shape, or one whole s
 STRIDE = 0.1  # of a window's side
 
 # An inverted file whose cells are the signed axes. A window lies in the cell of its strongest term, and a guest looks
-# only in the cells where it is strong itself: about one in twelve. Nothing is trained, so no pair depends on the others.
+# only in the cells where it is strong itself: few of them. Nothing is trained, so no pair depends on the others.
 STRONG_TERM = 0.19
 HOSTS_PER_BATCH = 128
 GUESTS_PER_BATCH = 4096
