@@ -36,7 +36,7 @@ class Classes:
         }
         self.used_rules: set[Rule] = set()
         self.ignored: set[str] = set()
-        self.species = {name: self._class_of(entry) for name, entry in sorted(self.entries.items())}
+        self.species = {name: self.class_of(entry) for name, entry in sorted(self.entries.items())}
         members = defaultdict(list)
         for name, species in self.species.items():
             if species:
@@ -51,7 +51,7 @@ class Classes:
         name = parse_name(entry.name)
         return name and self._resolved(name, self._subspecies)
 
-    def _class_of(self, entry: Entry) -> str | None:
+    def class_of(self, entry: Entry) -> str | None:
         rule = next((rule for rule in self._rules_for(entry) if rule.species), None)
         if rule is None:
             name = None if entry.verbatim else parse_name(entry.name)

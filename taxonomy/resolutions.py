@@ -47,6 +47,7 @@ def settle(names: Iterable[Name], fixed: dict[str, Resolution], inquiry: Inquiry
             continue
         same = by_concept.get(fresh.species) or (None if fresh.checked else by_broad_name.get(broad_name(binomial)))
         settled[binomial] = by_concept[fresh.species] = same or fresh
+        settled.setdefault(settled[binomial].species, settled[binomial])
         by_broad_name.setdefault(broad_name(binomial), settled[binomial])
     return settled
 

@@ -1,9 +1,12 @@
 """What the photo sources are to search for: each taxon once, and never another class's photos."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from taxonomy.answers import GetJson
+from taxonomy.checklists import Entry
 from taxonomy.classes import Classes
 from taxonomy.inquiry import RESOLVERS, Inquiry
 from taxonomy.names import parse_name, same_epithet
@@ -17,57 +20,81 @@ class Target:
     keys: dict[str, str]  # by service; missing where that lacks the taxon or could not be asked
 
 
+class _Wanted(NamedTuple):
+    filed_under: str
+    species: str
+    spellings: list[str]  # the current name, then the one given, for a service that lacks the first
+
+
 def find_targets(
     given_names: Iterable[str], classes: Classes, inquiry: Inquiry, sources: Sequence[str], get_json: GetJson
 ) -> list[Target]:
-    wanted = [
-        (given, species, _spellings(given, species, classes, inquiry))
-        for given in dict.fromkeys(given_names)
-        if (species := classes.species.get(given))
-    ]
+    wanted: dict[tuple[str, str], _Wanted] = {}
+    for given in given_names:
+        if species := classes.species.get(given):
+            want = _wanted(classes.entries[given], species, classes, inquiry)
+            wanted.setdefault((species, want.spellings[0]), want)
     services = [source for source in sources if source in RESOLVERS]
     for service in services:
         for choice in (0, -1):
-            unknown = [names for _, _, names in wanted if not inquiry.accepted(service, names[0])]
-            inquiry.ask(service, [names[choice] for names in unknown if parse_name(names[choice])], get_json)
+            unknown = [want.spellings for want in wanted.values() if not inquiry.accepted(service, want.spellings[0])]
+            inquiry.ask(service, filter(parse_name, (spellings[choice] for spellings in unknown)), get_json)
 
-    targets: dict[tuple[str, str], Target] = {}
-    owners: dict[tuple[str, str], Target] = {}
+    keys: dict[tuple[str, str], dict[str, str]] = {taxon: {} for taxon in wanted}
+    taken: set[tuple[str, str]] = set()
+    covered: dict[tuple[str, str | None], set[str]] = defaultdict(set)  # the classes whose photos a key finds
     # Where a service has one taxon for two classes, it goes to the class that bears its name.
-    for given, species, names in sorted(wanted, key=lambda want: want[1] != want[2][0]):
-        if (species, names[0]) in targets:
-            continue
-        target = targets[species, names[0]] = Target(given, species, names[0], {})
+    for taxon, want in sorted(wanted.items(), key=lambda item: item[0][0] != item[0][1]):
         for service in services:
-            key = _key(service, names, inquiry)
-            if key and owners.setdefault((service, key), target) is target:
-                target.keys[service] = key
-    position = {given: number for number, (given, _, _) in enumerate(wanted)}
-    return sorted(targets.values(), key=lambda target: position[target.given_name])
+            key, species_key = _keys(service, want.spellings, inquiry)
+            covered[service, species_key].add(want.species)
+            if key and (service, key) not in taken:
+                taken.add((service, key))
+                keys[taxon][service] = key
+
+    def unmixed(species: str, keys: dict[str, str]) -> dict[str, str]:
+        """Leaves out a service that sinks another class in this one, if there is a service that does not."""
+        return {service: key for service, key in keys.items() if covered[service, key] <= {species}} or keys
+
+    return [
+        Target(want.filed_under, want.species, want.spellings[0], unmixed(want.species, keys[taxon]))
+        for taxon, want in wanted.items()
+    ]
 
 
-def _spellings(given: str, species: str, classes: Classes, inquiry: Inquiry) -> list[str]:
-    """The taxon's current name, then the one given, for a service that lacks the first."""
-    entry, name, class_name = classes.entries[given], parse_name(given), parse_name(species)
-    if not name or not classes.own_class(entry):
-        name = class_name
-    elif class_name and not inquiry.verdict(name.binomial) and species != classes.own_class(entry):
-        name = class_name  # a misspelling that the map corrects
+def _wanted(entry: Entry, species: str, classes: Classes, inquiry: Inquiry) -> _Wanted:
+    given, own_class = parse_name(entry.name), classes.own_class(entry)
+    meant = given and own_class and (own_class == species or inquiry.verdict(given.binomial) or not _is_latin(species))
+    name = given if meant else parse_name(species)  # otherwise the map corrects it
     if not name or (name.doubtful and not inquiry.verdict(name.binomial)):
-        return [species]
+        return _Wanted(entry.name, species, [species])
     verdict = inquiry.verdict(name.binomial)
     current = (verdict and verdict[1].species) or name.binomial
-    if class_name and class_name.subspecies:
-        return [f"{binomial} {name.subspecies or class_name.subspecies}" for binomial in (current, name.binomial)]
-    if species in classes.kept_apart and species == name.binomial and not same_epithet(species, current):
-        return [species]
-    return [current, name.binomial]
+    if classes.class_of(Entry(current)) == species:
+        spellings = [current, name.binomial]
+    elif name.subspecies:
+        spellings = [f"{current} {name.subspecies}", name.canonical]
+    else:
+        spellings = [current, name.binomial] if same_epithet(current, name.binomial) else [name.binomial]
+    # Photos of a whole species must not be filed under its subspecies, under a name sunk in it, or under a
+    # misspelling: a later change to the map or the settings would take them along to the wrong class.
+    faithful = (
+        meant and name.canonical.count(" ") == spellings[0].count(" ") and same_epithet(name.canonical, spellings[0])
+    )
+    refile = not faithful and classes.class_of(Entry(spellings[0])) == species
+    return _Wanted(spellings[0] if refile else entry.name, species, spellings)
 
 
-def _key(service: str, names: list[str], inquiry: Inquiry) -> str | None:
-    for name in names:
+def _keys(service: str, spellings: list[str], inquiry: Inquiry) -> tuple[str | None, str | None]:
+    """The key to search with, and that of the species which the service puts the taxon in."""
+    for name in spellings:
         if (answer := inquiry.accepted(service, name)) and answer.species:
             # A service that sinks the taxon in another species would give that one's photos too.
             whole = name.count(" ") == 1 and same_epithet(name, answer.species)
-            return answer.key if whole else answer.own_key
-    return None
+            return answer.key if whole else answer.own_key, answer.key
+    return None, None
+
+
+def _is_latin(text: str) -> bool:
+    name = parse_name(text)
+    return bool(name and not name.doubtful)

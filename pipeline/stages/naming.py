@@ -50,6 +50,9 @@ def resolve_names(
     classes = register.classify()
     with register.asking():
         targets = find_targets(fetch, classes, register.inquiry, sources, get_json)
+    if refiled := {target.given_name for target in targets} - register.entries.keys():
+        register.add(map(Entry, refiled))
+        classes = register.classify()
     changes = notices.changes(register, classes)
     with ws.catalog.transaction():
         register.save(classes)
