@@ -37,16 +37,20 @@ class Kinship:
         self._parents: dict[str, str] = {}
         for one, other in catalog.execute("SELECT photo_a, photo_b FROM links"):
             self._join(one, other)
-        self._placeholders = set()
-        for photo_id, observation, copies, status, reason in catalog.execute(
-            """SELECT photo_id, trim(observation_id), duplicate_group, v.status, v.reason
-               FROM records LEFT JOIN verdicts v USING (record_id) WHERE photo_id IS NOT NULL"""
+        self._placeholders = {
+            photo_id
+            for (photo_id,) in catalog.execute(
+                """SELECT photo_id FROM record_state WHERE status = 'rejected' AND reason LIKE '%placeholder%'
+                   AND photo_id NOT IN (SELECT photo_id FROM pictures)"""
+            )
+        }
+        for photo_id, observation, copies in catalog.execute(
+            """SELECT photo_id, trim(observation_id), duplicate_group
+               FROM records LEFT JOIN verdicts USING (record_id) WHERE photo_id IS NOT NULL"""
         ):
             if copies:
                 self._join(f"copies:{copies}", photo_id)
-            if status == "rejected" and "placeholder" in (reason or ""):
-                self._placeholders.add(photo_id)
-            elif observation:
+            if observation and photo_id not in self._placeholders:
                 self._join(f"observation:{observation}", photo_id)
 
     def add_observers(self) -> None:

@@ -37,7 +37,9 @@ EMPTY_OR_OUTSIDE = """SELECT sample_id FROM crops JOIN photos USING (photo_id)
 
 
 def check_pages(catalog: Catalog) -> Iterator[Finding]:
-    damage = (message for (message,) in catalog.execute("PRAGMA quick_check") if message != "ok")
+    # SQLite 3.40 reports NULLs that are not there in some WITHOUT ROWID tables.
+    harmless = ("ok", "NULL value in ")
+    damage = (message for (message,) in catalog.execute("PRAGMA quick_check") if not message.startswith(harmless))
     yield from found("catalog", "The catalog is damaged", RESTORE, damage)
 
 

@@ -7,8 +7,12 @@ from manifests.catalog import Catalog
 # A node is a photo_id, or a kind and a value with a space between them, which no photo_id holds.
 # A placeholder stands in for many unrelated photos, so it ties no observations or observers together.
 RECORDS = """
-SELECT CASE WHEN record_id NOT IN (SELECT record_id FROM verdicts
-                                   WHERE status = 'rejected' AND reason LIKE '%placeholder%') THEN photo_id END,
+WITH placeholders AS (
+    SELECT photo_id FROM records WHERE status = 'rejected' AND reason LIKE '%placeholder%' AND photo_id IS NOT NULL
+    UNION SELECT photo_id FROM verdicts v CROSS JOIN records USING (record_id)
+          WHERE v.status = 'rejected' AND v.reason LIKE '%placeholder%' AND photo_id IS NOT NULL
+)
+SELECT CASE WHEN photo_id NOT IN placeholders OR photo_id IN (SELECT photo_id FROM pictures) THEN photo_id END,
        'observation ' || nullif(trim(observation_id), ''),
        CASE WHEN :by_observer THEN nullif(trim(observer), '') END
 FROM records

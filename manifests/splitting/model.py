@@ -1,6 +1,6 @@
 """The words that the splitter's modules share."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -59,7 +59,3 @@ def shifted(counts: Sequence[int], size: int, source: int, destination: int) -> 
 
 def open_splits(ratio: Ratio) -> list[int]:
     return [split for split, share in enumerate(ratio) if share]
-
-
-def commonest(values: Sequence[str]) -> str:
-    return values[0] if len(values) == 1 else Counter(sorted(values)).most_common(1)[0][0]

@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from statistics import mode
 from typing import NamedTuple
 
 from manifests.splitting.balance import balance
-from manifests.splitting.model import SPLITS, TEST, TRAIN, Group, Ratio, commonest
+from manifests.splitting.model import SPLITS, TEST, TRAIN, Group, Ratio
 
 LINKED_TO_HELD_OUT = "linked to the held-out source"
 TOO_FEW = "too few of its species"
@@ -103,11 +104,12 @@ def _settled(known: Known) -> dict[str, int]:
 
 
 def _group(samples: Sequence[Sample], split: int | None) -> Group:
-    if len(samples) == 1:  # most groups, and worth the short cut
-        species, setting = {samples[0].species: 1}, samples[0].setting
+    first = samples[0]
+    if all(sample.species == first.species and sample.setting == first.setting for sample in samples):  # most groups
+        species, setting = {first.species: len(samples)}, first.setting
     else:
         species = Counter(sample.species for sample in sorted(samples))
-        setting = commonest([sample.setting for sample in samples])
+        setting = mode(sorted(sample.setting for sample in samples))
     return Group(species, setting, len(samples), split or TRAIN, free=split is None)
 
 

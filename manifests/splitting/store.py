@@ -74,17 +74,20 @@ def save(catalog: Catalog, plan: Plan, known: Known, *, afresh: bool) -> Counter
     for old in catalog.execute("SELECT * FROM samples"):
         if rows.get(old[0]) == tuple(old):
             del rows[old[0]]
-        else:
+            continue
+        was[old["photo_id"]] = old["split"]
+        if old[0] not in rows:
             gone.append(old[:1])
-            was[old["photo_id"]] = old["split"]
     left_out = {sample.sample_id: reason for sample, reason in plan.left_out.items()}
 
     with catalog.transaction():
         catalog.execute_many("DELETE FROM samples WHERE sample_id = ?", gone)
-        catalog.execute_many("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(rows.__getitem__, sorted(rows)))
+        catalog.execute_many(
+            "REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(rows.__getitem__, sorted(rows))
+        )
         if afresh:
             catalog.execute("DELETE FROM placements")
-        catalog.execute_many("INSERT OR REPLACE INTO placements VALUES (?, ?)", sorted(placed.items()))
+        catalog.execute_many("REPLACE INTO placements VALUES (?, ?)", sorted(placed.items()))
         if left_out != catalog.mapping("SELECT sample_id, reason FROM left_out"):
             catalog.execute("DELETE FROM left_out")
             catalog.execute_many("INSERT INTO left_out VALUES (?, ?)", left_out.items())

@@ -99,19 +99,18 @@ def _given_notes(plan: Plan, known: Known) -> list[str]:
 
 
 def _ratio_notes(counts: list[int], largest: int, plan: Plan, known: Known, settings: SplitSettings) -> list[str]:
-    """The likeliest cause, if the totals are well off the ratio."""
+    """The likely causes, if the totals are well off the ratio."""
     ratio = settings.ratio if not known.held_out else without_test(settings.ratio)
     counts = counts if not known.held_out else [*counts[:2], 0]
     total = sum(counts)
     off = max(abs(count - share * total) for count, share in zip(counts, ratio, strict=True))
     if off <= max(2, NOTICEABLY_OFF * total) or known.given:
         return []
+    causes = []
     if largest >= off:
-        cause = f"groups stay whole, and the largest holds {largest:,} samples."
-    elif hits := sum(sample.search_hit for sample in plan.samples):
-        cause = f"search hits ({hits:,}) go to train until they are reviewed."
-    else:
-        cause = "each species fills train first."
+        causes.append(f"groups stay whole, and the largest holds {largest:,} samples")
+    if hits := sum(sample.search_hit for sample in plan.samples):
+        causes.append(f"unreviewed search hits ({hits:,}) go to train")
     if known.placements:
-        cause = "earlier samples stay where they are. `pipeline split --reshuffle` starts afresh."
-    return [f"The totals are off the ratio: {cause}"]
+        causes.append("earlier samples stay where they are, until `pipeline split --reshuffle`")
+    return [f"The totals are off the ratio: {'; '.join(causes) or 'each species fills train first'}."]

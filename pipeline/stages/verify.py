@@ -12,11 +12,11 @@ from manifests.audit.findings import Finding, found
 from manifests.schemas import CROPS, DATASET, PHOTOS, TAXA
 from pipeline.console import counted, progress
 from pipeline.stages.split import is_up_to_date
-from pipeline.stages.split_result import listed
 from pipeline.threads import ahead
 from pipeline.workspace import Workspace, WorkspaceLike, open_workspace
 
 FILES_PER_TASK = 64
+ITEMS_SHOWN = 5
 STORED_FILES = {
     "Photos": ("SELECT path, bytes FROM photos", "Restore them from a backup or from their source."),
     "Crops": ("SELECT DISTINCT path, NULL FROM crops", "Restore them from a backup."),
@@ -38,11 +38,14 @@ class VerifyResult:
         seen = zip(
             (self.files, self.records, self.samples, self.runs), ("file", "record", "sample", "run"), strict=True
         )
-        lines = [f"verify: {verdict} in {', '.join(counted(*pair) for pair in seen)}."]
+        lines = [
+            f"verify: {verdict} in {', '.join(counted(*pair) for pair in seen) if self.records else 'the catalog'}."
+        ]
         for fault in self.faults:
-            lines += [f"{fault.problem} ({len(fault.items):,}). {fault.remedy}", f"  {listed(fault.items, 3)}"]
-        if any(len(fault.items) > 3 for fault in self.faults):
-            lines.append("`pipeline verify --json` lists them all.")
+            lines.append(f"{fault.problem} ({len(fault.items):,}). {fault.remedy}")
+            lines += [f"  {item}" for item in fault.items[:ITEMS_SHOWN]]
+            if len(fault.items) > ITEMS_SHOWN:
+                lines.append(f"  and {len(fault.items) - ITEMS_SHOWN:,} more, which --json lists")
         return "\n  ".join(lines + self.notes)
 
 

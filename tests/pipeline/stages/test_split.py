@@ -4,6 +4,7 @@ import pytest
 
 import pipeline
 from manifests.schemas import DATASET
+from pipeline.ingesting.rows import PLACEHOLDER_REASON
 from tests.ledger import Ledger
 
 CARDUI, IO = "Vanessa cardui", "Aglais io"
@@ -51,13 +52,19 @@ def test_groups_connect_through_duplicate_pending_and_rejected_photos_and_across
     assert groups(ledger)[first] == groups(ledger)[last] != groups(ledger)[alone]
 
 
-def test_a_placeholder_behind_dead_links_does_not_fuse_their_observations(ledger):
-    placeholder = ledger.photo(CARDUI, dropped="placeholder: one file at 10 addresses")
+@pytest.mark.parametrize("found_by", ["ingest", "dedup"])
+def test_a_placeholder_behind_dead_links_does_not_fuse_their_observations(ledger, found_by):
+    reason = "placeholder: one file at 10 addresses"
+    placeholder = ledger.photo(CARDUI, dropped=reason if found_by == "dedup" else "blank frame")
     for number in range(10):
         facts = {"observation_id": str(number), "observer": f"person {number}"}
         ledger.photo(CARDUI, **facts)
-        ledger.photo(CARDUI, copy_of=placeholder, dropped="placeholder: one file at 10 addresses", **facts)
+        if found_by == "ingest":
+            ledger.record(placeholder, CARDUI, status="rejected", reason=PLACEHOLDER_REASON, **facts)
+        else:
+            ledger.photo(CARDUI, copy_of=placeholder, dropped=reason, **facts)
     assert ledger.split().groups == ledger.split(group_by="observer").groups == 10
+    assert {fault.check for fault in pipeline.verify(workspace=ledger.ws).faults} == {"files"}
 
 
 def test_one_photo_under_two_species_is_never_in_two_splits(ledger):

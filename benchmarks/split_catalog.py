@@ -1,0 +1,75 @@
+"""Fills a real catalog with the rows that ingest, dedup and crop would leave, for photos that do not exist."""
+
+from collections import defaultdict
+from hashlib import sha256
+from itertools import accumulate
+from random import Random
+from typing import Any
+
+from manifests.catalog import Catalog
+
+SPECIES_AT_FULL_SIZE, FULL_SIZE = 3087, 850_000  # the beetles of Observation.org
+PHOTOS_PER_OBSERVATION = {1: 60, 2: 22, 3: 10, 4: 5, 8: 3}  # size: percent
+COPIES, BURSTS, SECOND_CROPS, SPECIMENS = 0.03, 0.02, 0.03, 0.1
+
+
+def add_species(catalog: Catalog, samples: int) -> None:
+    count = round(SPECIES_AT_FULL_SIZE * (samples / FULL_SIZE) ** 0.5)
+    rows = [(f"Genus{number // 5} species{number}", number) for number in range(count)]
+    catalog.execute_many("INSERT INTO taxa (species, label, resolved_by, resolved_at) VALUES (?, ?, '', '')", rows)
+    catalog.execute("INSERT INTO names (given_name, species) SELECT species, species FROM taxa")
+
+
+def add_samples(catalog: Catalog, samples: int, seed: int) -> None:
+    """A long tail of species, and one of observers, who average 40 samples."""
+    random = Random(seed)
+    species = [row[0] for row in catalog.execute("SELECT species FROM taxa ORDER BY label")]
+    species_weights = list(accumulate((rank + 20) ** -1.8 for rank in range(len(species))))
+    observer_weights = list(accumulate(1 / (rank + 20) for rank in range(samples // 40 + 1)))
+    tables: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+    latest: dict[str, str] = {}
+
+    def add_photo(facts: dict[str, Any], copy_of: str | None = None) -> str:
+        photo = sha256(random.randbytes(16)).hexdigest()
+        record, group = f"{random.getrandbits(64):016x}", (copy_of or photo)[:16]
+        ids = {"photo_id": photo, "record_id": record}
+        tables["photos"].append({"photo_id": photo, "path": f"photos/{photo[:2]}/{photo}.jpg"} | SIZE)
+        tables["records"].append(ids | {"source_ref": f"https://example.org/photos/{record}/medium.jpg"} | facts)
+        verdict = {"status": "duplicate", "reason": "copy"} if copy_of else {"status": "kept", "reason": None}
+        tables["verdicts"].append({"record_id": record, "duplicate_group": group} | verdict)
+        if copy_of:
+            tables["links"].append({"photo_a": copy_of, "photo_b": photo, "kind": "copy"})
+        else:
+            tables["pictures"].append(ids | {"duplicate_group": group, "conflict": 0})
+        return photo
+
+    while samples > 0:
+        observer = random.choices(range(len(observer_weights)), cum_weights=observer_weights)[0]
+        name = random.choices(species, cum_weights=species_weights)[0]
+        setting = "specimen" if random.random() < SPECIMENS else "field"
+        facts = {"given_name": name, "source": setting, "setting": setting, "status": "stored", "license": "CC-BY"}
+        facts |= {"observation_id": f"inaturalist:{random.getrandbits(48)}", "observer": f"observer {observer}"}
+        for _ in range(random.choices(*zip(*PHOTOS_PER_OBSERVATION.items(), strict=True))[0]):
+            if not samples:
+                break
+            photo = add_photo(facts)
+            for index in range(min(samples, 1 + (random.random() < SECOND_CROPS))):
+                path = f"crops/{photo[:2]}/{photo[1:]}{index}.jpg"
+                tables["crops"].append({"sample_id": f"{photo[:20]}-{index}", "photo_id": photo, "path": path} | BOX)
+                samples -= 1
+            if random.random() < COPIES:
+                add_photo(facts | {"observation_id": None}, copy_of=photo)
+            if (earlier := latest.get(name + facts["observer"])) and random.random() < BURSTS:
+                tables["links"].append({"photo_a": earlier, "photo_b": photo, "kind": "burst"})
+            latest[name + facts["observer"]] = photo
+        if len(tables["photos"]) > 50_000 or not samples:
+            for table, rows in tables.items():
+                columns = list(rows[0])
+                catalog.execute_many(
+                    f"INSERT INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})", rows
+                )
+            tables.clear()
+
+
+SIZE = {"width": 500, "height": 375, "bytes": 1}
+BOX = {"x0": 10, "y0": 10, "x1": 300, "y1": 300, "margin": 0.1, "detector": "none", "search": ""}
