@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+TEACHER_NAME = "owlvit-base-patch32"
 NOTHING_FOUND = "no box"
 DOUBTFUL_BOX = "doubtful box"
 NOT_AN_ADULT = "not an adult"

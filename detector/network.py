@@ -45,11 +45,10 @@ class Pyramid(nn.Module):
         super().__init__()
         options: dict[str, Any] = {"features_only": True, "out_indices": (2, 3, 4)}
         name = architecture.backbone
-        self.body: Any = load_backbone(name, **options) if pretrained else timm.create_model(name, **options)
+        body: Any = load_backbone(name, **options) if pretrained else timm.create_model(name, **options)
+        self.body: Any = body
         self.out_channels = architecture.channels
-        self.fpn = FeaturePyramidNetwork(
-            self.body.feature_info.channels(), self.out_channels, norm_layer=nn.BatchNorm2d
-        )
+        self.fpn = FeaturePyramidNetwork(body.feature_info.channels(), self.out_channels, norm_layer=nn.BatchNorm2d)
 
     def forward(self, images: Tensor) -> Any:
         return self.fpn(dict(zip(map(str, STRIDES), self.body(images), strict=True)))

@@ -1,45 +1,30 @@
-"""A trained Faster R-CNN, and its one file: the weights, with what it knows in the safetensors header."""
+"""A trained Faster R-CNN at work."""
 
-import hashlib
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from detector.backbones import fold_batch_norms
-from detector.boxes import Find
+from detector.boxes import DOUBTFUL_BOX, Find
+from detector.card import Card, file_name, read_card
 from detector.devices import Batcher, inference_precision
 from detector.merging import distinct
 from detector.network import ARCHITECTURES, Network
 from detector.views import View
-from taxonomy.errors import UserError
 
-FILE_FORMAT = 1
-HEADER_KEY = "butterfly-pipeline.detector"
 LOWEST_SCORE = 0.05
 
 
-@dataclass(frozen=True)
-class Card:
-    """What travels with the weights."""
-
-    architecture: str
-    targets: list[str]  # what it was taught to find
-    sure_score: float  # from this score on, its boxes held up on held-out photos; above 1 if none did
-    trained_on: list[str]  # the first characters of each photo_id, so that it is never scored on one
-
-
 def serialise(network: Network, card: Card) -> bytes:
-    weights = {key: value.contiguous() for key, value in network.state_dict().items()}
-    return save(weights, {HEADER_KEY: json.dumps(asdict(card) | {"format": FILE_FORMAT})})
+    return save({key: value.contiguous() for key, value in network.state_dict().items()}, card.header())
 
 
 class Student:
+    further_score = 0.7  # from here on, a box besides the best one counts as another animal
+
     def __init__(self, network: Network, card: Card, name: str, device: torch.device) -> None:
         """Takes the network over: it cannot be trained or saved afterwards."""
         self.card, self.name, self.side, self._device = card, name, network.architecture.side, device
@@ -50,17 +35,10 @@ class Student:
 
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "Student":
-        try:
-            with safe_open(path, "pt") as file:
-                header = json.loads((file.metadata() or {})[HEADER_KEY])
-            if header.pop("format") > FILE_FORMAT:
-                raise UserError(f"The detector {path} comes from a newer release. Upgrade butterfly-pipeline.")
-            card = Card(**header)
-            network = Network(ARCHITECTURES[card.architecture], pretrained=False)
-            network.load_state_dict(load_file(path))
-        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise UserError(f"{path} is not a detector made by `pipeline detector train`, or it is damaged.") from error
-        return cls(network, card, f"faster-rcnn-{hashlib.sha256(path.read_bytes()).hexdigest()[:8]}", device)
+        card = read_card(path)
+        network = Network(ARCHITECTURES[card.architecture], pretrained=False)
+        network.load_state_dict(load_file(path))
+        return cls(network, card, file_name(path), device)
 
     @torch.inference_mode()
     def _detect(self, views: Sequence[View]) -> list[list[Find]]:
@@ -69,6 +47,10 @@ class Student:
         with inference_precision(self._device):
             candidates = self.network.candidates(pixels).tolist()
         return [
-            distinct([Find(view.to_photo(box), score, self.name) for *box, score in rows if score >= LOWEST_SCORE])
+            distinct(
+                Find(view.to_photo(box), score, self.name, DOUBTFUL_BOX if score < self.card.sure_score else None)
+                for *box, score in rows
+                if score >= LOWEST_SCORE
+            )
             for view, rows in zip(views, candidates, strict=True)
         ]

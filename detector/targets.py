@@ -22,7 +22,8 @@ WORDS = {
     "dragonfly": ("dragonfly", "damselfly"),
     UNKNOWN: (UNKNOWN, "butterfly", "moth", "beetle", "dragonfly"),
 }
-YOUNG = ("caterpillar", "larva", "chrysalis")
+LARVAE = ("caterpillar", "larva")
+YOUNG = (*LARVAE, "pupa", "chrysalis", "insect egg")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,14 @@ class Target:
 
     @property
     def words(self) -> tuple[str, ...]:
-        return WORDS.get(self.animal, (self.animal,)) + (YOUNG if self.larvae else ())
+        return WORDS.get(self.animal, (self.animal,)) + (LARVAE if self.larvae else ())
+
+    @property
+    def unwanted(self) -> tuple[str, ...]:
+        return tuple(word for word in YOUNG if word not in self.words)
+
+
+ANY_INSECT = Target(UNKNOWN)
 
 
 def animal_of(order: str | None, family: str | None) -> str:

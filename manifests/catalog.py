@@ -38,6 +38,7 @@ class Catalog:
         self._db.execute("PRAGMA journal_mode = WAL")
         # A commit survives a killed process with no wait for the disk, so stages can commit photo by photo.
         self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("PRAGMA cache_size = -262144")  # up to 256 MB, taken only as needed
         if version == 0:
             self._create_tables()
         for statement in _statements("views"):

@@ -1,6 +1,7 @@
 """Emits a manifest from the catalog."""
 
-from collections.abc import Sequence
+import io
+import json
 from pathlib import Path
 from typing import Any
 
@@ -17,24 +18,34 @@ def emit(catalog: Catalog, manifest: Manifest, path: Path) -> None:
     if path.exists() and catalog.recall(key) == stamp:
         return
     import pyarrow as pa
+    import pyarrow.json as arrow_json
     import pyarrow.parquet as pq
 
-    cursor = catalog.execute(manifest.query)
-    names = [description[0] for description in cursor.description]
-    schema = pa.schema([(name, _column(name, []).type) for name in names])
+    # Rows travel from SQLite to Arrow as JSON: Python touches no cell, and Arrow does not import pandas.
+    names = [column[0] for column in catalog.execute(f"SELECT * FROM ({manifest.query}) LIMIT 0").description]
+    fields = ", ".join(f"'{name}', {_as_json(name)}" for name in names)
+    rows = catalog.execute(f"SELECT CAST(json_object({fields}) AS BLOB) FROM ({manifest.query})")
+    schema = pa.schema([(name, _arrow_type(name)) for name in names])
+    options = arrow_json.ParseOptions(explicit_schema=schema)
     with replacing(path) as partial, pq.ParquetWriter(partial, schema) as writer:
-        while rows := cursor.fetchmany(ROWS_PER_BATCH):
-            writer.write_batch(pa.record_batch(list(map(_column, names, zip(*rows, strict=True))), schema=schema))
+        while lines := b"\n".join(row[0] for row in rows.fetchmany(ROWS_PER_BATCH)):
+            one_block = arrow_json.ReadOptions(block_size=len(lines) + 1)
+            writer.write_table(arrow_json.read_json(io.BytesIO(lines), one_block, options))
     catalog.remember(key, stamp)
 
 
-def _column(name: str, values: Sequence[Any]) -> Any:
+def _as_json(name: str) -> str:
+    if name in LIST_SEPARATOR:
+        separator = json.dumps(LIST_SEPARATOR[name]).strip('"')
+        return f"""json('[' || iif({name} IS NULL, '', replace(json_quote({name}), '{separator}', '","')) || ']')"""
+    return f"json(iif({name}, 'true', 'false'))" if name in BOOLEAN_COLUMNS else f'"{name}"'
+
+
+def _arrow_type(name: str) -> Any:
     import pyarrow as pa
 
     if name in LIST_SEPARATOR:
-        return pa.array([text.split(LIST_SEPARATOR[name]) if text else [] for text in values], pa.list_(pa.string()))
+        return pa.list_(pa.string())
     if name in BOOLEAN_COLUMNS:
-        return pa.array(list(map(bool, values)), pa.bool_())
-    if name in INTEGER_COLUMNS:
-        return pa.array(values, pa.int64())
-    return pa.array(values, pa.float64() if name in FLOAT_COLUMNS else pa.string())
+        return pa.bool_()
+    return pa.int64() if name in INTEGER_COLUMNS else pa.float64() if name in FLOAT_COLUMNS else pa.string()

@@ -5,11 +5,16 @@ import sys
 
 import typer
 
+from pipeline.cli.crop import crop
+from pipeline.cli.dedup import dedup
+from pipeline.cli.detector import detector
 from pipeline.cli.ingest import ingest
 from pipeline.cli.review import review
+from pipeline.cli.run import demo, run
 from pipeline.cli.split import split
-from pipeline.cli.dedup import dedup
+from pipeline.cli.status import status
 from pipeline.cli.taxonomy import taxonomy
+from pipeline.cli.train import train
 from pipeline.cli.verify import verify
 from pipeline.console import console
 from taxonomy.errors import UserError
@@ -22,12 +27,9 @@ def overview() -> None:
     """From Latin names to a clean, leak-free image dataset and a trained classifier."""
 
 
-app.command()(ingest)
-app.command()(review)
-app.command()(split)
-app.command()(verify)
-app.command()(taxonomy)
-app.command()(dedup)
+for command in demo, run, ingest, dedup, crop, review, split, train, status, verify, taxonomy:
+    app.command()(command)
+app.add_typer(detector, name="detector")
 
 
 def main() -> None:

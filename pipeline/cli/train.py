@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+import pipeline
 from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
-from pipeline.stages import train as stage
 
 EpochsOption = Annotated[int | None, typer.Option(metavar="N", help="Passes over the training split.")]
 
@@ -25,7 +25,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train PLN-DPM, and score it on the test split."""
-    result = stage.train(
+    result = pipeline.train(
         workspace=workspace,
         name=name,
         recipe=recipe,

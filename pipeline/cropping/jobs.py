@@ -1,6 +1,8 @@
 """Which photos need searching, and for what."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from detector.targets import Target, animal_of
@@ -16,25 +18,39 @@ class Job:
     path: str
     size: tuple[int, int]
     species: str
+    group: str  # the observation, or else the photo
     target: Target
     search: str  # all that the boxes depend on; stored with them
+    reviewed: bool  # then it keeps its boxes for good
     done: bool
 
 
 def list_jobs(catalog: Catalog, settings: CropSettings, detector_key: str) -> list[Job]:
-    """One job per kept photo, in order of photo_id. A photo that a person has reviewed keeps its boxes for good."""
+    """One job per kept photo, in order of photo_id."""
     plans = {}
     for species, order, family in catalog.execute('SELECT species, "order", family FROM taxa'):
         target = Target(animal_of(order, family) if settings.target == AUTO else settings.target, settings.larvae)
         plans[species] = target, WHOLE if settings.whole else json.dumps([str(target), detector_key])
     rows = catalog.execute(
-        """SELECT photo_id, path, width, height, species,
-                  (SELECT search FROM crops WHERE crops.photo_id = pictures.photo_id) AS search,
-                  photo_id IN (SELECT photo_id FROM decisions) AS reviewed
+        """SELECT photo_id, path, width, height, species, coalesce(observation_id, photo_id),
+                  (SELECT search FROM crops WHERE crops.photo_id = pictures.photo_id),
+                  photo_id IN (SELECT photo_id FROM decisions)
            FROM pictures JOIN records USING (record_id, photo_id) JOIN photos USING (photo_id)
            JOIN names USING (given_name) WHERE species IS NOT NULL ORDER BY photo_id"""
     )
-    return [
-        Job(photo_id, path, (width, height), species, *plans[species], bool(reviewed) or search == plans[species][1])
-        for photo_id, path, width, height, species, search, reviewed in rows
-    ]
+    jobs = []
+    for photo_id, path, width, height, species, group, searched, reviewed in rows:
+        target, search = plans[species]
+        done = bool(reviewed) or searched == search
+        jobs.append(Job(photo_id, path, (width, height), species, group, target, search, bool(reviewed), done))
+    return jobs
+
+
+def spread_over_species(jobs: Sequence[Job], count: int, chosen: Iterable[Job] = ()) -> list[Job]:
+    """Takes the species in turn, starting with those that `chosen` has least of. Photo ids are as good as random."""
+    taken = Counter(job.species for job in chosen)
+    turns = {}
+    for job in jobs:
+        turns[job.photo_id] = taken[job.species]
+        taken[job.species] += 1
+    return sorted(jobs, key=lambda job: turns[job.photo_id])[: max(count, 0)]

@@ -17,6 +17,8 @@ Search = Callable[[Sequence[Job], Sequence[View]], list[list[Find]]]
 Searched = tuple[Job, View, list[Find]]
 # Photos are decoded once, at full size, and held until they are cut. This bounds a batch to about 400 MB.
 BATCH_PIXELS = 100_000_000
+# The values of crops.next_step, in order.
+COMPARE, SECOND_LOOK, COMPARE_AGAIN = "compare", "second look", "compare again"
 
 
 def sample_id(photo_id: str, index: int) -> str:
@@ -29,7 +31,7 @@ def search_photos(
     """Threads decode the next batch, and resize it to the detector's `side`, while this one is searched."""
 
     def load(job: Job) -> View:
-        view = View(open_stored(workspace.root / job.path))
+        view = View(open_stored(workspace.root / job.path), job.target)
         if side:
             view.pixels(side)
         return view
@@ -43,7 +45,9 @@ def search_photos(
         yield from zip(batch, views, search(batch, views), strict=True)
 
 
-def store_crops(workspace: Workspace, searched: Iterator[Searched], margin: float, label: str, total: int) -> None:
+def store_crops(
+    workspace: Workspace, searched: Iterator[Searched], margin: float, next_step: str | None, label: str, total: int
+) -> None:
     """A photo's rows are replaced as a whole, and only after its crops are on disk."""
 
     def cut(result: Searched) -> list[tuple[Any, ...]]:
@@ -52,7 +56,7 @@ def store_crops(workspace: Workspace, searched: Iterator[Searched], margin: floa
         for index, find in enumerate(finds):
             box = find.box.in_whole_pixels(view.photo.size)
             path = save_crop(workspace.root, view.photo, box, margin)
-            facts = margin, find.score, find.detector, job.search, find.doubt
+            facts = margin, find.score, find.detector, job.search, find.doubt, next_step
             rows.append((sample_id(job.photo_id, index), job.photo_id, path, *box, *facts))
         return rows
 
@@ -66,7 +70,8 @@ def store_crops(workspace: Workspace, searched: Iterator[Searched], margin: floa
                     catalog.execute("DELETE FROM crops WHERE photo_id = ?", [photo_id])
                     catalog.execute_many(
                         """INSERT INTO crops (sample_id, photo_id, path, x0, y0, x1, y1, margin, score, detector,
-                                              search, doubt) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                                              search, doubt, next_step)
+                           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
                         rows,
                     )
             advance(1)

@@ -47,13 +47,13 @@ class Settings:
         if self._file:
             validated(SettingsFile, self._file, f"{path}: ")
 
-    def resolve(self, model: type[S], **options: Any) -> S:
+    def resolve(self, model: type[S], /, **options: Any) -> S:
         """One section, with the options that are not None laid over it."""
         given = _given(options)
         earlier = self._remembered(model) if model.options_add_up or not given else {}
         return validated(model, {**self._file.get(model.section, {}), **earlier, **given})
 
-    def remember(self, model: type[Section], **options: Any) -> None:
+    def remember(self, model: type[Section], /, **options: Any) -> None:
         """Makes these options hold for later commands too. Call it once they are known to work."""
         if given := _given(options):
             values = self.resolve(model, **given).model_dump(mode="json")

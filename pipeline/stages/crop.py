@@ -1,44 +1,74 @@
 """Crop: finds the animals in each kept photo and cuts them out."""
 
-from dataclasses import dataclass
+from pathlib import Path
 
-from pipeline.console import counted
-from pipeline.cropping.jobs import WHOLE, list_jobs
+from pipeline.cropping.detectors import Detectors, adopt
+from pipeline.cropping.jobs import list_jobs
+from pipeline.cropping.results import CropResult
+from pipeline.reviewing.triage import triage
 from pipeline.settings.crop import CropSettings
 from pipeline.stages.dedup import dedup
-from pipeline.workspace import WorkspaceLike, open_workspace
+from pipeline.workspace import Workspace, WorkspaceLike, open_workspace
 
 TABLES = ("pictures", "names", "taxa", "crops")
 
 
-@dataclass(frozen=True)
-class CropResult:
-    searched: int
-    accepted: int
-    pending: int
-    rejected: int
-
-    def summary(self) -> str:
-        return f"crop: {counted(self.searched, 'photo')} searched; {self.accepted} accepted, {self.pending} pending."
-
-
-def crop(*, workspace: WorkspaceLike = None, whole: bool | None = None, margin: float | None = None) -> CropResult:
+def crop(
+    *,
+    workspace: WorkspaceLike = None,
+    target: str | None = None,
+    larvae: bool | None = None,
+    whole: bool | None = None,
+    margin: float | None = None,
+    detector: str | Path | None = None,
+) -> CropResult:
+    """Searches the photos that are new, or whose settings changed. The options hold for later calls too."""
     with open_workspace(workspace) as ws:
-        settings = ws.settings.resolve(CropSettings, whole=whole, margin=margin)
+        options = {"target": target, "larvae": larvae, "whole": whole, "margin": margin}
+        options["detector"] = None if detector is None else adopt(ws, detector)
+        settings = ws.settings.resolve(CropSettings, **options)
+        detectors = Detectors(ws, settings.detector)
         dedup(workspace=ws)
-        ws.settings.remember(CropSettings, whole=whole, margin=margin)
-        jobs = []
-        if ws.catalog.recall("crop") != ws.catalog.stamp(TABLES, settings.model_dump()):
-            from detector.boxes import Find
-            from pipeline.cropping.storing import recut, search_photos, store_crops
-
-            jobs = [job for job in list_jobs(ws.catalog, settings, "auto") if not job.done]
-            found = search_photos(
-                ws, jobs, lambda _, views: [[Find(v.window, float("nan"), WHOLE)] for v in views], None, 32
-            )
-            store_crops(ws, found, settings.margin, "Cropping", len(jobs))
-            recut(ws, settings.margin)
-            ws.catalog.remember("crop", ws.catalog.stamp(TABLES, settings.model_dump()))
+        ws.settings.remember(CropSettings, **options)
+        searched: dict[str, int] = {}
+        notes: list[str] = []
+        if not is_up_to_date(ws):
+            searched, notes = _update(ws, settings, detectors)
+            ws.catalog.remember("crop", _stamp(ws))
+        triage(ws)
         counts = ws.catalog.mapping("SELECT status, count(*) FROM crop_state GROUP BY status")
-        result = CropResult(len(jobs), *(counts.get(status, 0) for status in ("accepted", "pending", "rejected")))
-        return ws.finish(result, worked=bool(jobs))
+        reasons = ws.catalog.mapping(
+            "SELECT flags, count(*) FROM crop_state WHERE status = 'pending' GROUP BY flags ORDER BY 2 DESC"
+        )
+        accepted, pending, rejected = (counts.get(status, 0) for status in ("accepted", "pending", "rejected"))
+        result = CropResult(accepted, pending, rejected, reasons, searched, notes)
+        return ws.finish(result, worked=bool(searched or notes))
+
+
+def is_up_to_date(ws: Workspace) -> bool:
+    """It does not ask whether the earlier stages are."""
+    return bool(ws.catalog.recall("crop") == _stamp(ws))
+
+
+def _stamp(ws: Workspace) -> str:
+    settings = ws.settings.resolve(CropSettings)
+    return ws.catalog.stamp(TABLES, [settings.model_dump(), Detectors(ws, settings.detector).key])
+
+
+def _update(ws: Workspace, settings: CropSettings, detectors: Detectors) -> tuple[dict[str, int], list[str]]:
+    from pipeline.cropping.lessons import record_lessons
+    from pipeline.cropping.planning import search_new_photos
+    from pipeline.cropping.searching import Searcher
+    from pipeline.cropping.storing import recut
+
+    searcher = Searcher(ws, detectors, list_jobs(ws.catalog, settings, detectors.key), settings.margin)
+    notes = []
+    if todo := [job for job in searcher.jobs if not job.done]:
+        record_lessons(ws.catalog, searcher.jobs)
+    if settings.whole:
+        searcher.take_whole(todo)
+    else:
+        notes = search_new_photos(searcher, todo)
+    if count := recut(ws, settings.margin):
+        notes.append(f"Cut {count:,} again, with a margin of {settings.margin:g}.")
+    return dict(searcher.searched), notes

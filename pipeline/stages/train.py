@@ -10,8 +10,8 @@ from manifests.shots import SHOT_GROUPS
 from pipeline.console import counted
 from pipeline.settings.train import TrainSettings
 from pipeline.stages.split import split
-from pipeline.training.runs import check_run_name, find_run
-from pipeline.workspace import WorkspaceLike, exclusive, open_workspace
+from pipeline.training.runs import Run, check_run_name, find_run
+from pipeline.workspace import Workspace, WorkspaceLike, exclusive, open_workspace
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,18 @@ def train(
                 run_lock.enter_context(exclusive(run.folder))
                 experiment.begin(ws.catalog.value("SELECT count(*) FROM crop_state WHERE status = 'pending'"))
             ws.settings.remember(TrainSettings, **options)
+            ws.catalog.remember("train", {"stamp": _stamp(ws), "run": run.name})
         # From here on only the run's own folder is written, so other commands may go on.
         if experiment:
             experiment.complete()
         return ws.report(TrainResult(run.name, run.folder, experiment is not None, run.read("metrics")))
+
+
+def is_up_to_date(ws: Workspace) -> bool:
+    """Whether the last run asked for is finished and fits the dataset and settings. Reads no Parquet."""
+    last = ws.catalog.recall("train")
+    return bool(last and last["stamp"] == _stamp(ws) and Run(ws.root / "runs" / last["run"]).finished)
+
+
+def _stamp(ws: Workspace) -> str:
+    return ws.catalog.stamp(("samples", "crops"), ws.settings.resolve(TrainSettings).model_dump())

@@ -1,0 +1,1 @@
+"""Boxes that someone has drawn: COCO, Pascal VOC, YOLO and tables."""

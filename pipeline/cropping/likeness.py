@@ -1,0 +1,104 @@
+"""Settles doubts by comparing crops with the sure ones.
+
+A camouflaged butterfly gets a low score from a detector, yet looks much like the others of its kind. A flower or a
+caterpillar does not. The comparison costs a hundredth of a second opinion.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from sqlite3 import Row
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detector.boxes import DOUBTFUL_BOX, NOTHING_FOUND, SEVERAL_ANIMALS, TEACHER_NAME
+from detector.targets import Target
+from pipeline.cropping.jobs import Job
+from pipeline.cropping.storing import COMPARE, COMPARE_AGAIN, SECOND_LOOK
+from pipeline.embeddings import embed_crops
+from pipeline.workspace import Workspace
+
+NEIGHBOURS = 3
+ALIKE = 0.45  # mean cosine to the nearest sure crops, from which a doubtful box is accepted
+UNLIKE = 0.4  # and below which the Faster R-CNN's own confidence is not enough
+SPECIES_REFERENCES = 150
+SHARED_REFERENCES = 300  # of any species with the same target, for the sake of species with few photos
+
+Vectors = NDArray[np.float32]
+Update = tuple[str | None, float, str | None, str]  # doubt, likeness, next_step, sample_id
+
+
+def settle(workspace: Workspace, jobs: Sequence[Job]) -> None:
+    """Takes every crop that awaits comparison to its next step."""
+    catalog, job_of = workspace.catalog, {job.photo_id: job for job in jobs if not job.reviewed}
+    waiting: dict[str, list[Row]] = defaultdict(list)
+    for crop in catalog.execute("SELECT * FROM crops WHERE next_step IN (?, ?) ORDER BY 1", [COMPARE, COMPARE_AGAIN]):
+        if crop["photo_id"] in job_of:
+            waiting[job_of[crop["photo_id"]].species].append(crop)
+    if not waiting:
+        return
+    target_of = {job.species: job.target for job in jobs}
+    own: dict[str, list[str]] = defaultdict(list)
+    shared: dict[Target, list[str]] = defaultdict(list)
+    for path, species in catalog.execute(
+        """SELECT c.path, species FROM crops c JOIN crop_state s USING (sample_id)
+           WHERE status = 'accepted' AND doubt IS NULL AND (likeness IS NULL OR likeness >= ?) AND c.score IS NOT NULL
+           ORDER BY c.score DESC, sample_id""",
+        [ALIKE],
+    ):
+        own[species].append(path)
+    for rank in range(SPECIES_REFERENCES):
+        for species, paths in own.items():
+            if species in target_of and len(shared[target_of[species]]) < SHARED_REFERENCES:
+                shared[target_of[species]] += paths[rank : rank + 1]
+
+    references = {species: own[species][:SPECIES_REFERENCES] for species in waiting}
+    needed = {crop["path"] for crops in waiting.values() for crop in crops}.union(
+        *references.values(), *shared.values()
+    )
+    paths = sorted(needed)
+    vectors, row_of = embed_crops(workspace, paths), {path: row for row, path in enumerate(paths)}
+
+    def directions(wanted: Sequence[str]) -> Vectors:
+        chosen = vectors[[row_of[path] for path in wanted]].astype(np.float32)
+        return np.asarray(chosen / np.linalg.norm(chosen, axis=1, keepdims=True).clip(min=1e-6))
+
+    updates: list[Update] = []
+    for species, crops in waiting.items():
+        kin = directions(references[species])
+        everyone = directions(sorted({*references[species], *shared[target_of[species]]}))
+        subjects = directions([crop["path"] for crop in crops])
+        typical = float(np.median(likeness(kin, kin))) if len(kin) else np.nan
+        measured = zip(crops, likeness(subjects, everyone).tolist(), likeness(subjects, kin).tolist(), strict=True)
+        for _, of_photo in groupby(measured, lambda entry: entry[0]["photo_id"]):
+            updates += _judge(list(of_photo), typical)
+    catalog.execute_many("UPDATE crops SET doubt = ?, likeness = ?, next_step = ? WHERE sample_id = ?", updates)
+
+
+def likeness(subjects: Vectors, references: Vectors) -> Vectors:
+    """[subjects], from unit vectors. A crop is not its own neighbour. NaN where there are too few references."""
+    if len(references) <= NEIGHBOURS:
+        return np.full(len(subjects), np.nan, np.float32)
+    cosines = subjects @ references.T
+    cosines[cosines > 0.9999] = -1
+    return np.asarray(np.partition(cosines, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].mean(1))
+
+
+def _judge(crops: list[tuple[Row, float, float]], typical: float) -> Iterator[Update]:
+    """One photo's crops, each with its likeness to the target and to the species. Comparisons with NaN are false."""
+    doubts = {}
+    for crop, to_target, _ in crops:
+        doubt = crop["doubt"]
+        if doubt in (None, SEVERAL_ANIMALS):
+            doubt = DOUBTFUL_BOX if crop["detector"] != TEACHER_NAME and to_target < UNLIKE else None
+        elif doubt != NOTHING_FOUND and to_target >= ALIKE:
+            doubt = None
+        doubts[crop["sample_id"]] = doubt
+    animals = [(np.nan_to_num(kinship), crop["score"], crop["sample_id"]) for crop, _, kinship in crops]
+    animals = sorted((animal for animal in animals if doubts[animal[2]] is None), reverse=True)
+    # The name belongs to the animal that looks most like the species. Another must look typical of it to share it.
+    doubts |= {key: SEVERAL_ANIMALS for kinship, _, key in animals[1:] if not kinship >= typical}
+    next_step = SECOND_LOOK if not animals and crops[0][0]["next_step"] == COMPARE else None
+    for crop, to_target, _ in crops:
+        yield doubts[crop["sample_id"]], to_target, next_step, crop["sample_id"]

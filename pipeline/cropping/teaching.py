@@ -1,0 +1,90 @@
+"""Teaches a Faster R-CNN: has the teacher label a sample, trains on it, and checks the result on held-out photos."""
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from math import ceil
+
+import torch
+
+from detector.augment import Lesson
+from detector.card import ID_LENGTH, Card, file_name
+from detector.checking import NEVER_SURE, check, hold_out
+from detector.fitting import BATCH_SIZE, fit
+from detector.network import ARCHITECTURES, Network
+from detector.student import Student, serialise
+from pipeline.console import progress, say
+from pipeline.cropping.detectors import Detectors
+from pipeline.cropping.jobs import Job, spread_over_species
+from pipeline.cropping.lessons import record_lessons, taught_photos
+from pipeline.cropping.results import DetectorResult
+from pipeline.cropping.searching import Searcher
+from pipeline.settings.detector import DetectorSettings
+from pipeline.threads import ahead
+from taxonomy.errors import UserError
+
+FEWEST_ANIMALS = 20
+MOST_EPOCHS = 30
+
+
+@dataclass(frozen=True)
+class Budget:
+    teach_from: int  # photos
+    sample: int
+    steps: int
+
+
+# On a CPU, training takes about as long as the teacher does for 900 photos.
+ON_CPU, ON_GPU = Budget(1500, 600, 1500), Budget(300, 3000, 8000)
+
+
+def budget(settings: DetectorSettings, device: torch.device) -> Budget:
+    chosen = settings.model_dump(include={"teach_from", "sample"}, exclude_none=True)
+    return replace(ON_CPU if device.type == "cpu" else ON_GPU, **chosen)
+
+
+def label_sample(searcher: Searcher, candidates: Sequence[Job], size: int) -> None:
+    """Has the teacher search more of the candidates, until it has searched `size` of them."""
+    catalog = searcher.workspace.catalog
+    searcher.resolve_doubts()
+    record_lessons(catalog, searcher.jobs)
+    taught = taught_photos(catalog, candidates)
+    fresh = [job for job in candidates if job.photo_id not in taught and not job.reviewed]
+    known = [job for job in candidates if job.photo_id in taught]
+    searcher.ask_teacher(spread_over_species(fresh, size - len(known), known))
+    searcher.resolve_doubts()
+    record_lessons(catalog, searcher.jobs)
+
+
+def can_teach(lessons: Collection[Lesson]) -> bool:
+    return len({lesson.group for lesson in lessons if lesson.boxes}) >= FEWEST_ANIMALS
+
+
+def teach(
+    detectors: Detectors, lessons: Mapping[str, Lesson], targets: Collection[str], settings: DetectorSettings
+) -> DetectorResult:
+    """`lessons` are by photo_id. The new detector becomes the workspace's own."""
+    if not can_teach(lessons.values()):
+        raise UserError(
+            f"A detector needs boxes on at least {FEWEST_ANIMALS} unrelated photos, and there are too few. "
+            "Add photos with `pipeline ingest`, accept boxes with `pipeline review`, or give a file with --boxes."
+        )
+    device = detectors.device
+    train, held_out = hold_out([lessons[photo_id] for photo_id in sorted(lessons)])
+    per_epoch = ceil(sum(lesson.weight for lesson in train) / BATCH_SIZE)
+    steps = (
+        per_epoch * settings.epochs if settings.epochs else min(per_epoch * MOST_EPOCHS, budget(settings, device).steps)
+    )
+    say(f"detector: teaching a {settings.model} Faster R-CNN on {device}: {len(train):,} photos, {steps:,} steps.")
+    torch.manual_seed(0)
+    network = Network(ARCHITECTURES[settings.model], pretrained=True)
+    with progress("Teaching Faster R-CNN", steps) as advance:
+        for _ in fit(network, train, steps, device, ahead):
+            advance(1)
+
+    seen = {lesson.group for lesson in train}
+    trained_on = sorted(photo_id[:ID_LENGTH] for photo_id, lesson in lessons.items() if lesson.group in seen)
+    card = Card(settings.model, sorted(targets), NEVER_SURE, trained_on)
+    outcome = check(Student(deepcopy(network), card, "unchecked", device), held_out)
+    path = detectors.install(serialise(network, replace(card, sure_score=outcome.sure_score)))
+    return DetectorResult(file_name(path), path, card.targets, len(train), outcome.photos, outcome.found, outcome.sure)
