@@ -8,6 +8,7 @@ as slow to decode as a camera's. One in three gets an edited copy. PYTHON has im
 """
 
 import argparse
+import compileall
 import json
 import os
 import random
@@ -66,6 +67,8 @@ def main() -> None:
     sources = sorted(path for folder in args.photos for path in folder.glob("*/*.jpg"))
     sources = random.Random(args.seed).sample(sources, min(args.count, len(sources)))
 
+    for package in "pipeline", "manifests", "taxonomy":  # as an installer does, and has done for the peer
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=2)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         truth = make_folder(sources, args.side, args.seed, scratch)

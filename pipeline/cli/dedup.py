@@ -1,9 +1,21 @@
 """`pipeline dedup`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 import pipeline
 from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
 
 
-def dedup(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
+def dedup(
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also report which photos in this folder, such as a test set, are in yours."),
+    ] = None,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Group the copies of each picture, and keep the best."""
-    conclude(pipeline.dedup(workspace), as_json, workspace, "crop")
+    conclude(pipeline.dedup(workspace, against=against), as_json, workspace, None if against else "crop")

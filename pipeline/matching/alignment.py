@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from pipeline.matching.geometry import Array, area, distance, pixels_of
+from pipeline.matching.geometry import Array, area, distance, inverse, pixels_of
 from pipeline.matching.views import resized
 
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.003)
@@ -24,7 +24,7 @@ def at_one_scale(host: Array, guest: Array, guest_to_host: Array, side: int) -> 
 
 def warp_between(host: Array, guest: Array, guest_to_host: Array) -> Array:
     """The same map as OpenCV wants it: 2 x 3, and in pixels."""
-    warp: Array = np.linalg.inv(pixels_of(host.shape)) @ guest_to_host @ pixels_of(guest.shape)
+    warp: Array = inverse(pixels_of(host.shape)) @ guest_to_host @ pixels_of(guest.shape)
     return warp[:2].astype(np.float32)
 
 
@@ -39,7 +39,7 @@ def refine(host: Array, guest: Array, guest_to_host: Array, side: int) -> tuple[
         likeness, warp = cv2.findTransformECC(_evened(guest), _evened(host), start, cv2.MOTION_AFFINE, _STOP, None, 3)
     except cv2.error:  # how OpenCV says that they do not converge
         return 0, guest_to_host
-    refined = pixels_of(host.shape) @ np.array([*warp, (0, 0, 1)]) @ np.linalg.inv(pixels_of(guest.shape))
+    refined = pixels_of(host.shape) @ np.array([*warp, (0, 0, 1)]) @ inverse(pixels_of(guest.shape))
     sound = distance(refined, guest_to_host) < 0.25 and area(refined) > area(guest_to_host) / 2
     return (likeness, refined) if sound else (0, guest_to_host)
 

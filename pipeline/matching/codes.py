@@ -1,5 +1,8 @@
 """Perceptual codes: the low DCT terms of windows of a view. Mirroring or turning a window only permutes and negates."""
 
+from functools import cache
+from itertools import groupby
+
 import numpy as np
 
 from pipeline.matching.geometry import Array, Box, centred
@@ -42,16 +45,19 @@ class Windows:
 
     def __init__(self, boxes: list[Box]) -> None:
         self.boxes = np.array(boxes)
-        across, self._across = np.unique(self.boxes[:, [0, 2]], axis=0, return_inverse=True)
-        down, self._down = np.unique(self.boxes[:, [1, 3]], axis=0, return_inverse=True)
-        self._columns = np.array([_basis(*span).T for span in across], np.float32)
-        self._rows = np.concatenate([_basis(*span) for span in down], dtype=np.float32)
+        basis = cache(_basis)
+        runs = [list(run) for _, run in groupby(boxes, lambda box: box[::2])]  # of boxes with the same left and right
+        self._columns = np.array([basis(*run[0][::2]).T for run in runs], np.float32)
+        self._rows = [np.concatenate([basis(*box[1::2]) for box in run], dtype=np.float32) for run in runs]
 
     def codes(self, even: Array) -> Array:
         """Evened views (views, SIDE, SIDE) to unit vectors (views, windows, LENGTH)."""
-        terms = self._rows @ (even[:, None] @ self._columns)
-        terms = terms.reshape(len(even), -1, LENGTH)
-        codes: Array = terms.take(self._across * (len(self._rows) // TERMS) + self._down, axis=1)
+        terms, start = np.empty((len(even), len(self.boxes) * TERMS, TERMS), np.float32), 0
+        for rows, columns in zip(self._rows, self._columns, strict=True):
+            across = (even.reshape(-1, SIDE) @ columns).reshape(-1, SIDE, TERMS)
+            np.matmul(rows, across, out=terms[:, start : start + len(rows)])
+            start += len(rows)
+        codes = terms.reshape(len(even), -1, LENGTH)
         codes *= _WEIGHTS
         codes /= np.sqrt(np.einsum("vwt,vwt->vw", codes, codes))[..., None] + 1e-3
         return codes

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline.matching.codes import COMPACT, KEY_BITS, turned_compact
-from pipeline.matching.geometry import TURNS, Array, onto
-from pipeline.matching.proposals import HOSTS_PER_GUEST, Proposal, Shelf, batches, best_hits, hits_of
+from pipeline.matching.geometry import TURNS, Array
+from pipeline.matching.proposals import HOSTS_PER_GUEST, Shelf, batches, best_hits, hits_of
 
 FURTHEST = 10  # bits
 VIEWS_PER_BATCH = 4096
 _UNDONE = np.array([np.abs(TURNS @ turn - np.eye(3)).sum((1, 2)).argmin() for turn in TURNS])
 
 
-def compact_search(shelf: Shelf) -> Iterator[Proposal]:
+def compact_search(shelf: Shelf) -> Array:
+    """Hits, whose windows are those of COMPACT."""
     may_host, windows = shelf.hosts(), len(COMPACT.boxes)
     hosts, old = np.flatnonzero(may_host), np.flatnonzero(~shelf.new)
     parts = []
@@ -22,8 +23,7 @@ def compact_search(shelf: Shelf) -> Iterator[Proposal]:
     if len(old):  # the new views may also be hosts to old ones; it is still the new that do the asking
         for host, window, turn, entry, score in _near(shelf.codes[old, 0], shelf.codes, hosts[shelf.new[hosts]]):
             parts.append(hits_of(host, old[entry], window, _UNDONE[turn], score))
-    for host, guest, window, turn, score in best_hits(parts, shelf).tolist():
-        yield Proposal(host, guest, onto(COMPACT.boxes[window]) @ np.linalg.inv(TURNS[turn]), score)
+    return best_hits(parts, shelf)
 
 
 def _near(entries: Array, codes: Array, askers: Array) -> Iterator[tuple[Array, ...]]:

@@ -12,7 +12,7 @@ import numpy as np
 from pipeline.images import UnreadableImage, open_image
 from pipeline.matching import views
 from pipeline.matching.alignment import at_one_scale, refine, warp_between
-from pipeline.matching.geometry import Array, area, distance, holds_centre, onto
+from pipeline.matching.geometry import Array, area, distance, holds_centre, inverse, onto
 from pipeline.matching.likeness import SIDE, Likeness, likeness
 
 # Correlations after alignment. In bold detail, distinct specimens of one species reach about 0.55 and copies 0.95.
@@ -64,8 +64,8 @@ def compare(guesses: list[Guess]) -> Match:
     best = Match(a.key, b.key, None)
     pictures: dict[str, Array] = {}
     for rough, b_to_a in _alignments(guesses, a):
-        inside = np.linalg.inv(a.frame()) @ b_to_a @ b.frame()
-        host, guest, inside = (a, b, inside) if area(inside) <= 1 else (b, a, np.linalg.inv(inside))
+        inside = inverse(a.frame()) @ b_to_a @ b.frame()
+        host, guest, inside = (a, b, inside) if area(inside) <= 1 else (b, a, inverse(inside))
         for photo, share in (host, math.sqrt(area(inside))), (guest, 1):
             try:
                 if photo.key not in pictures:
@@ -75,8 +75,8 @@ def compare(guesses: list[Guess]) -> Match:
                 return Match(a.key, b.key, kind, unreadable=(photo.key, str(error)))
         kind, loss, inside = _judge(pictures[host.key], pictures[guest.key], inside)
         if kind:
-            whole = host.frame() @ inside @ np.linalg.inv(guest.frame())
-            best = Match(a.key, b.key, kind, loss, whole if host is a else np.linalg.inv(whole))
+            whole = host.frame() @ inside @ inverse(guest.frame())
+            best = Match(a.key, b.key, kind, loss, whole if host is a else inverse(whole))
         if kind == "copy":
             break
     return best
@@ -89,8 +89,8 @@ def _alignments(guesses: list[Guess], a: Photo) -> Iterator[tuple[float, Array]]
         side = round(views.SIDE * math.sqrt(area(guess)))
         rough, refined = refine(host.views["pixels"][host_view], guest.views["pixels"][guest_view], guess, side)
         if rough >= WORTH_DECODING:
-            whole = host.frame(host_view) @ refined @ np.linalg.inv(guest.frame(guest_view))
-            to_a = whole if host is a else np.linalg.inv(whole)
+            whole = host.frame(host_view) @ refined @ inverse(guest.frame(guest_view))
+            to_a = whole if host is a else inverse(whole)
             if all(distance(to_a, earlier) > 0.05 for earlier in tried):
                 tried.append(to_a)
                 yield rough, to_a
@@ -114,7 +114,7 @@ def _judge(host: Array, guest: Array, guest_to_host: Array) -> tuple[str | None,
             break
         found = likeness(host, guest, warp_between(host, guest, guest_to_host))
         # Without the larger picture's centre, the two halves of a collage would both be its copies.
-        if _is_copy(found) and holds_centre(np.linalg.inv(guest_to_host), 0.02):
+        if _is_copy(found) and holds_centre(inverse(guest_to_host), 0.02):
             loss = max(((1 - found.bold_detail) / (1 - COPY)) ** 2, GREY_LOSS if found.hue is None else 0)
             return "copy", round(min(loss, 1), 3), guest_to_host
         linked = linked or _is_same_scene(found, overall)

@@ -40,8 +40,13 @@ def fingerprint_of(source: Path | bytes, size: tuple[int, int]) -> Fingerprint:
 
 def fingerprint(image: Image.Image) -> Fingerprint:
     grey = image.convert("L")
-    views = views_of(np.asarray(grey))
+    views = views_of(np.asarray(grey.reduce(_whole_factors(grey.size))))
     return Fingerprint(phash(grey), _look(image, grey), compact_codes(views["pixels"]).tobytes(), views.tobytes())
+
+
+def _whole_factors(size: tuple[int, int]) -> tuple[int, int]:
+    """Shrinking by a whole factor is several times as quick as by any other, so it goes first."""
+    return max(1, size[0] // REDUCED_SIDE), max(1, size[1] // REDUCED_SIDE)
 
 
 def phash(grey: Image.Image) -> str:

@@ -34,6 +34,13 @@ def pixels_of(shape: tuple[int, ...]) -> Array:
     return np.array([[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]])
 
 
+def inverse(transform: Array) -> Array:
+    """Written out, since `np.linalg.inv` takes longer to start than this to finish."""
+    (a, b, x), (c, d, y), _ = transform.tolist()
+    det = a * d - b * c
+    return np.array([[d / det, -b / det, (b * y - d * x) / det], [-c / det, a / det, (c * x - a * y) / det], [0, 0, 1]])
+
+
 def area(transform: Array) -> float:
     """Of the unit square's image."""
     return abs(float(transform[0, 0] * transform[1, 1] - transform[0, 1] * transform[1, 0]))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.matching.geometry import WHOLE, Array, Box, area, holds_centre, onto
+from pipeline.matching.geometry import WHOLE, Array, Box, area, holds_centre, inverse, onto
 
 # A copy with under this share of the largest copy's pixels is never the best, however complete it is.
 LARGE_ENOUGH = 0.4
@@ -47,7 +47,7 @@ def group_copies(copies: Mapping[str, Copy], pairs: Iterable[Pair]) -> Iterator[
     graph = defaultdict(list)
     for pair in pairs:
         graph[pair.a].append((pair.b, pair.loss, pair.b_to_a))
-        graph[pair.b].append((pair.a, pair.loss, np.linalg.inv(pair.b_to_a)))
+        graph[pair.b].append((pair.a, pair.loss, inverse(pair.b_to_a)))
     placed: set[str] = set()
     for start in sorted(graph):
         if start in placed:
@@ -76,8 +76,8 @@ def _reach(graph: Graph, start: str, most_loss: float, placed: set[str]) -> dict
 
 
 def _same_part(a: Copy, b: Copy, b_to_a: Array) -> bool:
-    inside = np.linalg.inv(onto(a.box)) @ b_to_a @ onto(b.box)
-    return holds_centre(inside) and holds_centre(np.linalg.inv(inside))
+    inside = inverse(onto(a.box)) @ b_to_a @ onto(b.box)
+    return holds_centre(inside) and holds_centre(inverse(inside))
 
 
 def _best_first(copies: Mapping[str, Copy], to_common: Mapping[str, Array]) -> list[str]:

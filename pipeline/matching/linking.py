@@ -18,9 +18,9 @@ from pipeline.matching.views import VIEW
 from pipeline.threads import ahead
 from pipeline.workspace import Workspace
 
-# The wide search takes time by the square of its scope, so a scope is the largest of these that is small enough.
+# The wide search is slow, so its scope is the whole collection or a genus only while those are small.
 ALL_UP_TO = 2500  # photos
-GENUS_UP_TO = 1000
+GENUS_UP_TO = 600
 ALL = "all"
 ROWS_PER_COMMIT = 500
 

@@ -1,17 +1,17 @@
 """Runs a search over a set of photos, and confirms what it proposes."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
-from pipeline.matching.codes import COMPACT
+from pipeline.matching.codes import COMPACT, Windows
 from pipeline.matching.compact_search import compact_search
 from pipeline.matching.comparison import Guess, Match, Photo, compare
-from pipeline.matching.geometry import Array
-from pipeline.matching.proposals import Proposal, Shelf
-from pipeline.matching.wide_search import wide_search
+from pipeline.matching.geometry import POSES, Array, inverse, onto
+from pipeline.matching.proposals import Shelf
+from pipeline.matching.wide_search import CROPS, Effort, effort_for, wide_search
 from pipeline.threads import ahead
 
 PAIRS_PER_TASK = 8
@@ -19,42 +19,40 @@ Wanted = Callable[[str, str], bool]  # whether to compare two photos; gets the l
 
 
 class Matcher:
-    """Photos are named by keys, which come sorted, each with its compact codes and whether it is new."""
+    """Each row is a photo's key, its compact codes, and whether it is new. Rows come sorted by key."""
 
     def __init__(self, rows: Sequence[tuple[str, bytes, bool]], fetch: Callable[[str], Photo]) -> None:
-        self._keys, self._fetch = [row[0] for row in rows], fetch
+        self._keys, self._fetch = [row[0] for row in rows], lru_cache(4096)(fetch)
         codes = np.frombuffer(b"".join(row[1] for row in rows), np.uint8).reshape(-1, len(COMPACT.boxes), 8)
         views = np.array([len(row[1]) for row in rows], int) // (len(COMPACT.boxes) * 8)
         self._first_view = views.cumsum() - views
-        self._shelf = Shelf(
-            np.repeat(np.arange(len(rows)), views), np.repeat([bool(row[2]) for row in rows], views), codes
-        )
+        new = np.array([row[2] for row in rows], bool)
+        self._shelf = Shelf(np.arange(len(rows)).repeat(views), new.repeat(views), codes)
 
     def compact(self, wanted: Wanted) -> Iterator[Match]:
-        return self._confirm(compact_search(self._shelf), wanted)
+        return self._confirm(compact_search(self._shelf), COMPACT, wanted)
 
-    def wide(self, wanted: Wanted) -> Iterator[Match]:
-        pixels: Array = np.concatenate([self._fetch(key).views["pixels"] for key in self._keys])
-        return self._confirm(wide_search(self._shelf, pixels), wanted)
+    def wide(self, wanted: Wanted, effort: Effort | None = None) -> Iterator[Match]:
+        pixels = np.concatenate([self._fetch(key).views["pixels"] for key in self._keys])
+        return self._confirm(wide_search(self._shelf, pixels, effort or effort_for(len(self._keys))), CROPS, wanted)
 
-    def _confirm(self, proposals: Iterable[Proposal], wanted: Wanted) -> Iterator[Match]:
-        by_pair = defaultdict(list)
-        for proposal in proposals:
-            a, b = sorted(self._keys[self._shelf.owner[view]] for view in (proposal.host, proposal.guest))
-            by_pair[a, b].append(proposal)
-        pairs = [pair for pair in by_pair if wanted(*pair)]
-        tasks = (
-            [self._guesses(pair, by_pair.pop(pair)) for pair in pairs[start : start + PAIRS_PER_TASK]]
-            for start in range(0, len(pairs), PAIRS_PER_TASK)
-        )
+    def _confirm(self, hits: Array, windows: Windows, wanted: Wanted) -> Iterator[Match]:
+        pairs = self._guesses_by_pair(hits, windows, wanted)
+        tasks = iter(lambda: list(islice(pairs, PAIRS_PER_TASK)), [])
         return chain.from_iterable(ahead(lambda task: list(map(compare, task)), tasks))
 
-    def _guesses(self, pair: tuple[str, str], proposals: list[Proposal]) -> list[Guess]:
-        photos = {key: self._fetch(key) for key in pair}
+    def _guesses_by_pair(self, hits: Array, windows: Windows, wanted: Wanted) -> Iterator[list[Guess]]:
+        first, second = np.sort(self._shelf.owner[np.stack([hits["host"], hits["guest"]])], axis=0)
+        pair = first * len(self._keys) + second
+        order = np.lexsort((hits["pose"], hits["guest"], hits["host"], -hits["score"], pair))
+        for start, end in pairwise(np.flatnonzero(np.diff(pair[order], prepend=-1, append=-1))):
+            rows = order[start:end]
+            if wanted(self._keys[first[rows[0]]], self._keys[second[rows[0]]]):
+                yield [
+                    Guess(*self._locate(host), *self._locate(guest), onto(windows.boxes[window]) @ inverse(POSES[pose]))
+                    for host, guest, window, pose, _ in hits[rows].tolist()
+                ]
 
-        def locate(view: int) -> tuple[Photo, int]:
-            owner = self._shelf.owner[view]
-            return photos[self._keys[owner]], view - self._first_view[owner]
-
-        proposals.sort(key=lambda one: (-one.score, one.host, one.guest))
-        return [Guess(*locate(one.host), *locate(one.guest), one.guest_to_host) for one in proposals]
+    def _locate(self, view: int) -> tuple[Photo, int]:
+        owner = self._shelf.owner[view]
+        return self._fetch(self._keys[owner]), view - self._first_view[owner]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,13 +31,6 @@ class Shelf:
         may = np.empty(len(whole), bool)
         may[order] = _places(whole[order]) < HOSTS_PER_CROWD
         return may
-
-
-class Proposal(NamedTuple):
-    host: int
-    guest: int
-    guest_to_host: Array
-    score: float
 
 
 def hits_of(host: Array, guest: Array, window: Array, pose: Array, score: Array) -> Array:

@@ -1,6 +1,11 @@
-"""The search among photos that are likely to hold copies. It tries hundreds of crops of each, in a dozen poses."""
+"""The search among photos that are likely to hold copies. It tries hundreds of crops of each, in a dozen poses.
 
-from collections.abc import Iterator
+It is an inverted file whose cells are the signed axes. A window lies in the cell of its strongest term, and a guest
+looks only in the few cells where it is strong itself. Nothing is trained, so no pair depends on the other photos.
+"""
+
+import math
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
@@ -8,8 +13,8 @@ import cv2
 import numpy as np
 
 from pipeline.matching.codes import LENGTH, Windows, evened, turned
-from pipeline.matching.geometry import POSES, TURNS, WHOLE, Array, Box, onto, pixels_of
-from pipeline.matching.proposals import Proposal, Shelf, batches, best_hits, hits_of
+from pipeline.matching.geometry import POSES, TURNS, WHOLE, Array, Box, inverse, pixels_of
+from pipeline.matching.proposals import Shelf, batches, best_hits, hits_of
 from pipeline.matching.views import SIDE
 from pipeline.threads import ahead
 
@@ -17,12 +22,8 @@ LEAST_COSINE = 0.71
 SHARES = (1, 0.92, 0.84, 0.76, 0.69, 0.63, 0.57, 0.52)  # of a side, that a crop keeps
 ANY_SHAPE_DOWN_TO = 0.69  # smaller crops keep the photo's shape, or one whole side
 STRIDE = 0.1  # of a window's side
-
-# An inverted file whose cells are the signed axes. A window lies in the cell of its strongest term, and a guest looks
-# only in the cells where it is strong itself: few of them. Nothing is trained, so no pair depends on the others.
-STRONG_TERM = 0.19
 HOSTS_PER_BATCH = 128
-GUESTS_PER_BATCH = 4096
+FULL_EFFORT_UP_TO = 3000  # photos
 
 
 def _crops() -> list[Box]:
@@ -38,58 +39,85 @@ def _crops() -> list[Box]:
     ]
 
 
-CROPS, UNCROPPED = Windows(_crops()), Windows([WHOLE])
+CROPS, UNCROPPED = Windows(sorted(_crops(), key=lambda box: box[::2])), Windows([WHOLE])
 
-# Rare edits seldom come together. Any crop is tried upright and mirrored, most crops turned, and light ones tilted.
-POSES_PER_TIER = (2, len(TURNS), len(POSES))
+# Rare edits seldom come together, so hard crops (tier 0) are tried in fewer poses than light or centred ones (tier 2).
 _KEPT = (CROPS.boxes[:, 2:] - CROPS.boxes[:, :2]).min(1).round(2)
 _OFF_CENTRE = np.abs(CROPS.boxes[:, 2:] + CROPS.boxes[:, :2] - 1).max(1) / 2
 _TIERS = np.where((_KEPT >= 0.84) | (_OFF_CENTRE < 0.035), 2, _KEPT >= ANY_SHAPE_DOWN_TO)
 
+
+@dataclass(frozen=True)
+class Effort:
+    poses: tuple[int, ...]  # of geometry.POSES
+    poses_per_tier: tuple[int, int, int]  # each tier takes the first so many
+    strong_term: float
+    guests_per_batch: int
+
+
+FULL_EFFORT = Effort(tuple(range(len(POSES))), (2, len(TURNS), len(POSES)), 0.19, 4096)
+
 Cell = tuple[Array, Array]  # the numbers of its probes, and their codes
 
 
-def wide_search(shelf: Shelf, pixels: Array) -> Iterator[Proposal]:
+def effort_for(photos: int) -> Effort:
+    """Holds the time per photo level in a large scope: no turned crops, and half as many cells for twice the photos."""
+    if photos <= FULL_EFFORT_UP_TO:
+        return FULL_EFFORT
+    poses = (0, 1, *range(len(TURNS), len(POSES)))
+    doublings = max(0, math.log2(photos / (2 * FULL_EFFORT_UP_TO)))
+    return Effort(poses, (2, 2, len(poses)), FULL_EFFORT.strong_term + 0.035 * doublings, 65536)
+
+
+def wide_search(shelf: Shelf, pixels: Array, effort: Effort) -> Array:
+    """Hits, whose windows are those of CROPS."""
     hosts = np.flatnonzero(shelf.hosts())
     parts: list[Array] = []
     for guests, their_hosts in (shelf.new, hosts), (~shelf.new, hosts[shelf.new[hosts]]):
-        for some_guests in batches(np.flatnonzero(guests), GUESTS_PER_BATCH):
-            search = partial(_search, shelf, pixels, some_guests, _cells(evened(pixels[some_guests])))
+        for some in batches(np.flatnonzero(guests), effort.guests_per_batch):
+            probes = np.concatenate([_probes(pixels[few]) for few in batches(some, 256)])
+            search = partial(_search, shelf, pixels, effort, some, _cells(probes, effort))
             parts.append(best_hits(list(ahead(search, batches(their_hosts, HOSTS_PER_BATCH))), shelf))
-    for host, guest, window, pose, score in best_hits(parts, shelf).tolist():
-        yield Proposal(host, guest, onto(CROPS.boxes[window]) @ np.linalg.inv(POSES[pose]), score)
+    return best_hits(parts, shelf)
 
 
-def _cells(even: Array) -> list[Cell]:
-    """The guests' codes in every pose, listed under each cell that they look in."""
-    to_unit = pixels_of((SIDE, SIDE))
+def _probes(pixels: Array) -> Array:
+    """(views, POSES, LENGTH)."""
+    even, to_unit = evened(pixels), pixels_of((SIDE, SIDE))
     poses = [turned(UNCROPPED.codes(even)[:, 0])]
     for pose in POSES[len(TURNS) :]:
-        warp = (np.linalg.inv(to_unit) @ np.linalg.inv(pose) @ to_unit)[:2]
+        warp = (inverse(to_unit) @ inverse(pose) @ to_unit)[:2]
         poses.append(UNCROPPED.codes(np.array([cv2.warpAffine(view, warp, (SIDE, SIDE)) for view in even])))
-    probes = np.concatenate(poses, axis=1).swapaxes(0, 1).reshape(-1, LENGTH)
+    return np.concatenate(poses, axis=1)
+
+
+def _cells(probes: Array, effort: Effort) -> list[Cell]:
+    """The probes, numbered pose by pose, under each axis and tier that they look in."""
+    tier_ends = np.multiply(effort.poses_per_tier, len(probes))
+    probes = probes.swapaxes(0, 1)[list(effort.poses)].reshape(-1, LENGTH)
     cells = []
-    for strong in np.concatenate([probes.T > STRONG_TERM, probes.T < -STRONG_TERM]):
+    for strong in np.concatenate([effort.strong_term < probes.T, -effort.strong_term > probes.T]):
         numbers = np.flatnonzero(strong)
         codes = probes[numbers]
-        cells += [(numbers[:end], codes[:end]) for end in numbers.searchsorted(np.multiply(POSES_PER_TIER, len(even)))]
+        cells += [(numbers[:end], codes[:end]) for end in numbers.searchsorted(tier_ends)]
     return cells
 
 
-def _search(shelf: Shelf, pixels: Array, guests: Array, cells: list[Cell], hosts: Array) -> Array:
+def _search(shelf: Shelf, pixels: Array, effort: Effort, guests: Array, cells: list[Cell], hosts: Array) -> Array:
     windows = CROPS.codes(evened(pixels[hosts])).reshape(-1, LENGTH)
-    strongest = np.abs(windows).argmax(1)
+    strongest = np.concatenate([np.abs(few).argmax(1) for few in batches(windows, 2048)])  # within the CPU's cache
     axis = strongest + LENGTH * (windows[np.arange(len(windows)), strongest] < 0)
-    cell_of = (axis * len(POSES_PER_TIER) + np.tile(_TIERS, len(hosts))).astype(np.uint16)
+    cell_of = (axis * len(effort.poses_per_tier) + np.tile(_TIERS, len(hosts))).astype(np.uint16)
     members = np.split(np.argsort(cell_of, kind="stable"), np.bincount(cell_of, minlength=len(cells)).cumsum()[:-1])
     found = [(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))]
     for rows, (numbers, probes) in zip(members, cells, strict=True):
-        cosines = (windows.take(rows, axis=0) @ probes.T).ravel()
-        near = np.flatnonzero(cosines > LEAST_COSINE)
-        if len(near):
-            row, column = np.divmod(near, len(numbers))
-            found.append((rows[row], numbers[column], cosines[near]))
+        if len(rows) and len(numbers):
+            cosines = (windows.take(rows, axis=0) @ probes.T).ravel()
+            if len(near := (cosines > LEAST_COSINE).nonzero()[0]):
+                row, column = np.divmod(near, len(numbers))
+                found.append((rows[row], numbers[column], cosines[near]))
     window, probe, score = map(np.concatenate, zip(*found, strict=True))
     host, window = np.divmod(window, len(CROPS.boxes))
     pose, guest = np.divmod(probe, len(guests))
-    return best_hits([hits_of(hosts[host], guests[guest], window, pose, score.round(3))], shelf)
+    hits = hits_of(hosts[host], guests[guest], window, np.take(effort.poses, pose), score.round(3))
+    return best_hits([hits], shelf)

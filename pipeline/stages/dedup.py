@@ -1,10 +1,13 @@
 """Groups the copies of each picture and keeps the best."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from pipeline.console import counted, warn
 from pipeline.settings.dedup import DedupSettings
 from pipeline.stages.naming import apply_name_map
+from pipeline.stages.overlap import Overlap, overlap_with, photos_under
 from pipeline.workspace import Workspace, WorkspaceLike, open_workspace
 
 INPUTS = (
@@ -32,6 +35,7 @@ class DedupResult:
     rejected: int
     bursts: int  # pairs that are both kept, and share a split
     searched: int  # files that this run matched
+    overlap: Overlap | None = None
 
     def summary(self) -> str:
         parts = [f"{self.kept:,} kept", counted(self.duplicates, "duplicate")]
@@ -42,12 +46,17 @@ class DedupResult:
         text = f"dedup: {counted(self.photos, 'photo')}: {', '.join(parts)}."
         if self.bursts:
             text += f" {counted(self.bursts, 'pair')} of near-identical shots will share a split."
-        return text
+        return f"{text}\n{self.overlap.summary()}" if self.overlap else text
 
 
-def dedup(workspace: WorkspaceLike = None) -> DedupResult:
-    """Finds copies, label conflicts and placeholders among the photos that are new since the last run."""
+def dedup(workspace: WorkspaceLike = None, *, against: str | os.PathLike[str] | None = None) -> DedupResult:
+    """Finds copies, label conflicts and placeholders among the photos that are new since the last run.
+
+    With `against`, it also reports which photos in that folder are in this dataset, and changes nothing for them.
+    """
     with open_workspace(workspace) as ws:
+        folder = None if against is None else Path(against).expanduser().absolute()
+        files = photos_under(folder) if folder else []
         apply_name_map(ws)
         settings = ws.settings.resolve(DedupSettings)
         last = ws.catalog.recall("dedup", {})
@@ -66,7 +75,8 @@ def dedup(workspace: WorkspaceLike = None) -> DedupResult:
                 del last["stamp"]  # so that every run looks whether they are back
                 _report_unreadable(ws, sorted(linker.unreadable))
             ws.catalog.remember("dedup", last)
-        return ws.finish(DedupResult(**last["counts"], searched=searched), worked=worked)
+        overlap = overlap_with(ws, folder, files) if folder else None
+        return ws.finish(DedupResult(**last["counts"], searched=searched, overlap=overlap), worked=worked)
 
 
 def _counts(ws: Workspace) -> dict[str, int]:
@@ -78,7 +88,8 @@ def _counts(ws: Workspace) -> dict[str, int]:
         "conflicts": by_status.get("conflict", 0),
         "rejected": by_status.get("rejected", 0),
         "bursts": ws.catalog.value(
-            """SELECT count(*) FROM links JOIN pictures a ON a.photo_id = photo_a JOIN pictures b ON b.photo_id = photo_b
+            """SELECT count(*) FROM links
+               JOIN pictures a ON a.photo_id = photo_a JOIN pictures b ON b.photo_id = photo_b
                WHERE a.duplicate_group != b.duplicate_group"""
         ),
     }
