@@ -31,13 +31,15 @@ def heading_key(heading: str) -> str:
 def read_sheets(path: Path, headings: set[str]) -> list[Rows]:
     """One per sheet. Only a workbook has several."""
     if not path.is_file():
-        raise UserError(f"There is no file {path}.")
+        raise UserError(f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}.")
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return [lambda: _parquet_rows(path)]
     limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_BYTES
     if path.stat().st_size > limit:
         raise UserError(f"{path} is over the limit of {limit >> 20:,} MB. Split it, or save it as Parquet.")
+    if not path.stat().st_size:
+        return []
     if suffix in WORKBOOKS:
         return list(map(_numbered, _workbook_sheets(path)))
     text = _text(path)
@@ -137,9 +139,10 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 def _json_rows(path: Path, text: str, headings: set[str]) -> list[list[Any]]:
     try:
-        if path.suffix.lower() == ".jsonl":
-            return _tabulate([json.loads(line) for line in text.split("\n") if line.strip()], headings)
-        return _tabulate(json.loads(text), headings)
+        lines = path.suffix.lower() == ".jsonl"
+        value = [json.loads(line) for line in text.split("\n") if line.strip()] if lines else json.loads(text)
+        json.dumps(value, ensure_ascii=False).encode()  # JSON can spell half a character, which nothing can store
+        return _tabulate(value, headings)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
 
@@ -152,7 +155,7 @@ def _tabulate(value: Any, headings: set[str]) -> list[list[Any]]:
         if len(parts) == 1 and not (
             isinstance(value[next(iter(parts))], dict) and headings & {*map(heading_key, parts)}
         ):
-            return _tabulate(*parts.values(), headings)  # {"species": [...]}, perhaps with a title beside it
+            return _tabulate(next(iter(parts.values())), headings)  # {"species": [...]}, perhaps with a title beside it
         if headings.intersection(map(heading_key, parts)):
             return [list(parts), *map(list, zip_longest(*columns))]
         if parts and all(isinstance(part, dict) for part in parts.values()):

@@ -13,8 +13,12 @@ def genus_lineage(genus: str) -> Lineage | None:
     return lineages().get(genus)
 
 
-def similar_genera(genus: str) -> list[str]:
-    return get_close_matches(genus, lineages(), n=2, cutoff=0.82)
+@cache
+def similar_genera(genus: str) -> tuple[str, ...]:
+    near = [
+        other for other in lineages() if other[:2] == genus[:2] or other[-3:] == genus[-3:]
+    ]  # a slip spares one end
+    return tuple(get_close_matches(genus, near, n=2, cutoff=0.82))
 
 
 def broad_name(binomial: str) -> str:

@@ -48,6 +48,9 @@ class Inquiry:
         except (KeyError, TypeError, AttributeError):
             self.unreachable[service] = "its reply is not in the documented form"
 
+    def has_heard(self, name: str) -> bool:
+        return any((service, name) in self.answers for service in self.services)
+
     def accepted(self, service: str, name: str) -> Answer | None:
         answer = self.answers.get((service, name))
         return answer if answer and answer.species else None

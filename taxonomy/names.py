@@ -11,7 +11,7 @@ MAX_NAME_LENGTH = 300
 
 _NUMBERING = re.compile(r"^(?:[-*•#]\s*)?(?:\(?\d+(?:\.\d+)*[a-z]?\b[\s.,:)\-]*|\d+(?=[A-Z]))?")
 _PUNCTUATION = str.maketrans(
-    {"_": " ", "*": " ", "æ": "ae", "œ": "oe"}
+    {"_": " ", "*": " ", "æ": "ae", "œ": "oe", "Æ": "Ae", "Ø": "O", "ø": "o", "Ł": "L", "ł": "l"}
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014", "-")
     | dict.fromkeys('\u00ad\u200b\u200c\u200d\ufeff"\u201c\u201d')
 )
@@ -61,7 +61,7 @@ class Name(NamedTuple):
         return f"{self.binomial} {self.subspecies}" if self.subspecies else self.binomial
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=1 << 18)
 def parse_name(text: str) -> Name | None:
     """None unless the text names one species: not for a genus, a hybrid, an aggregate or a 'cf.'."""
     if len(text) > MAX_NAME_LENGTH:

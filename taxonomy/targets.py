@@ -81,7 +81,7 @@ def _wanted(entry: Entry, species: str, classes: Classes, inquiry: Inquiry) -> _
     faithful = (
         meant and name.canonical.count(" ") == spellings[0].count(" ") and same_epithet(name.canonical, spellings[0])
     )
-    refile = not faithful and classes.class_of(Entry(spellings[0])) == species
+    refile = (meant or verdict) and not faithful and classes.class_of(Entry(spellings[0])) == species
     return _Wanted(spellings[0] if refile else entry.name, species, spellings)
 
 

@@ -12,7 +12,8 @@ from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
 
 def taxonomy(
     checklist: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A list of species. Default: the dataset's own names.")
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="A list of species, or one name. Default: the dataset's own names."),
     ] = None,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Ask the services again, and show what would change.")

@@ -56,7 +56,7 @@ def report_unresolved(register: Register, unresolved: Mapping[str, str], limit: 
     if unresolved:
         lines = [f"{name[:100]}: {reason}" for name, reason in unresolved.items()]
         warn(listing(f"{counted(len(lines), 'name')} not resolved, and left out:", lines, limit))
-        warn(f"To correct a name, or to keep it as it is, add a row `name,species` to {register.map_path}.")
+        warn(f"To correct a name, or to keep it as it is, add a row `name,species` to {register.shown_map_path}.")
 
 
 def report_outage(register: Register, classes: Classes, given_names: Iterable[str]) -> None:
@@ -85,7 +85,11 @@ def report_doubts(register: Register, classes: Classes, new_names: Collection[st
         heading = f"Kept with no family, since the genus table lacks {counted(len(bare), 'genus', 'genera')}:"
         warn(listing(heading, lines + bare[MAX_LISTED:]))
     if alike := _alike(classes, {species for name, species in latin if not register.resolutions[name].checked}):
-        warn(listing(f"Spelt almost alike, but kept apart. If one is a slip, map it in {register.map_path}:", alike))
+        warn(
+            listing(
+                f"Spelt almost alike, but kept apart. If one is a slip, map it in {register.shown_map_path}:", alike
+            )
+        )
     if renamed := sorted({f"{name} -> {species}" for name, species in latin if not species.startswith(name)}):
         say(listing(f"{counted(len(renamed), 'synonym')}:", renamed))
 
@@ -106,7 +110,7 @@ def report_dissent(register: Register, classes: Classes) -> None:
 def report_map(register: Register, classes: Classes) -> None:
     idle = [rule for rule in register.rules.values() if rule not in classes.used_rules]
     if lines := [f"line {rule.line}: {rule.name}" for rule in idle]:
-        warn(listing(f"These rows of {register.map_path} match no name in the dataset:", lines))
+        warn(listing(f"These rows of {register.shown_map_path} match no name in the dataset:", lines))
 
 
 def _alike(classes: Classes, unchecked: set[str]) -> list[str]:

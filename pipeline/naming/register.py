@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from manifests.atomic import replacing
 from pipeline.console import progress
@@ -27,6 +28,7 @@ class Register:
         self.ws = ws
         self.settings = ws.settings.resolve(TaxonomySettings, subspecies=subspecies)
         self.map_path = ws.root / MAP_FILE
+        self.shown_map_path = Path(ws.catalog.recall("dry_run_of") or ws.root) / MAP_FILE  # a dry run works on a copy
         self._digest = map_digest(ws)  # taken first, so that an edit from now on is seen by the next command
         self.rules = read_name_map(self.map_path)
         self.entries = store.load_entries(ws.catalog)
@@ -49,24 +51,30 @@ class Register:
         return [name.binomial for name in latin_names(map(self.entries.__getitem__, given_names), self.rules)]
 
     @contextmanager
-    def asking(self) -> Iterator[None]:
+    def asking(self, expected: int) -> Iterator[None]:
         """Shows progress, and stores each answer as it comes, so that an interrupted run asks nothing twice."""
-        with progress("Looking up names", None) as advance:
+        heard: set[str] = set()
+        with progress("Looking up names", expected) as advance:
 
             def keep(service: str, name: str, answer: Answer) -> None:
                 store.save_answer(self.ws.catalog, service, name, answer)
-                self.newly_answered.add(name)
-                advance(1)
+                advance(name not in heard and len(heard) < expected)
+                heard.add(name)
 
             self.inquiry.on_answer = keep
             yield
+        self.newly_answered |= heard
 
     def look_up(self, given_names: Iterable[str], get_json: GetJson) -> None:
-        with self.asking():
-            self.inquiry.look_up(self.binomials(given_names), get_json)
-        # What the genus table said during an outage binds only the classes that have photos by now.
         unchecked = [name for name, known in self.resolutions.items() if not known.checked]
-        if answered := [name for name in unchecked if self.inquiry.verdict(name) or self.inquiry.refusal(name)]:
+        names = self.binomials(given_names)
+        # A name that came in unchecked may be a synonym of a new one, with which it would share a word.
+        words = {word for name in names for word in name.split()}
+        names += [name for name in unchecked if words.intersection(name.split())]
+        with self.asking(len({name for name in names if not self.inquiry.has_heard(name)})):
+            self.inquiry.look_up(names, get_json)
+        # What the genus table said during an outage binds only the classes that have photos by now.
+        if answered := list(filter(self.inquiry.has_heard, unchecked)):
             in_use = set(self.binomials(self.entries.keys() & store.names_with_photos(self.ws.catalog)))
             for name in set(answered) - in_use:
                 del self.resolutions[name]

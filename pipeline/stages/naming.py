@@ -48,7 +48,7 @@ def resolve_names(
     names = register.add([*entries, *map(Entry, fetch)])
     register.look_up(names, get_json)
     classes = register.classify()
-    with register.asking():
+    with register.asking(len(fetch)):
         targets = find_targets(fetch, classes, register.inquiry, sources, get_json)
     if refiled := {target.given_name for target in targets} - register.entries.keys():
         register.add(map(Entry, refiled))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pipeline.naming.notices import Change
     from pipeline.naming.register import Register
     from taxonomy.answers import GetJson
+    from taxonomy.checklists import Entry
     from taxonomy.classes import Classes
 
 
@@ -70,7 +71,7 @@ def taxonomy(
     subspecies: bool | None = None,
     offline: bool | None = None,
 ) -> TaxonomyResult:
-    """Resolves a checklist (a file, or a list of names) without adding it to the dataset; with none, shows the dataset.
+    """Resolves a checklist (a file, a name or a list) without adding it to the dataset; with none, shows the dataset.
 
     `refresh` asks the services again about the dataset's names and returns the changes, and `apply` then makes them.
     """
@@ -101,10 +102,8 @@ def _preview(
 ) -> TaxonomyResult:
     from pipeline.naming import notices
     from pipeline.naming.register import Register
-    from taxonomy.checklists import Entry, read_checklist
 
-    is_file = isinstance(checklist, str | os.PathLike)
-    entries = read_checklist(Path(checklist).expanduser()) if is_file else list(map(Entry, checklist))  # type: ignore
+    entries = _entries(checklist)
     with ExitStack() as stack:
         root = workspace_root(where)
         if not root.exists() and (offline or ServicesSettings.model_validate({}).is_offline()):  # no answers to keep
@@ -117,12 +116,24 @@ def _preview(
         classes = register.classify()
         result = _result(register, classes, names)
         register.offer_map(register.unresolved(classes, classes.species))
-        register.map_path = root / register.map_path.name
+        register.shown_map_path = root / register.map_path.name
         notices.report_outage(register, classes, names)
         notices.report_doubts(register, classes, names)
         notices.report_unresolved(register, result.unresolved, limit=None)
         say(result.summary())
         return result
+
+
+def _entries(checklist: str | os.PathLike[str] | Iterable[str]) -> list[Entry]:
+    from taxonomy.checklists import Entry, read_checklist
+    from taxonomy.names import parse_name
+    from taxonomy.tables import SUFFIXES
+
+    if not isinstance(checklist, str | os.PathLike):
+        return list(map(Entry, checklist))
+    path = Path(checklist).expanduser()
+    is_name = not path.exists() and path.suffix.lower() not in SUFFIXES and parse_name(str(path))
+    return [Entry(str(path))] if is_name else read_checklist(path)
 
 
 def _refresh(register: Register, ask: bool, apply: bool, offline: bool | None) -> TaxonomyResult:

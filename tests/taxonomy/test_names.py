@@ -29,6 +29,8 @@ from taxonomy.names import parse_name
         "Vanessa (Cynthia) cardui (Linnaeus, 1758)",
         "Vanessa cardui ([Denis & Schiffermüller], 1775)",
         "vanessa cardui denis & schiffermüller, 1775",
+        "Vanessa cardui Ødegaard",
+        "<i>Vanessa cardui</i>",
         "Vanessa cardui de Villers",
         "Vanessa cardui (Painted Lady)",
         "Vanessa cardui, Painted lady",

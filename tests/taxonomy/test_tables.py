@@ -79,6 +79,7 @@ def test_a_cell_of_several_lines_stays_one_cell(tmp_path):
         ("t.xlsx", b"file,credit", "cannot be read as a workbook"),
         ("t.parquet", b"file,credit", "cannot be read as Parquet"),
         ("t.json", b"{'a': 1}", "not valid JSON"),
+        ("t.json", b'["\\ud800"]', "not valid JSON"),
         ("t.json", b"[" * 5000, "not valid JSON"),
     ],
     ids=lambda value: str(value)[:24],

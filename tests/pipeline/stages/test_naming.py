@@ -164,6 +164,14 @@ def test_a_class_with_photos_keeps_its_offline_name_and_takes_in_its_synonym(ser
     assert "iNaturalist calls it Aglais io" in capsys.readouterr().err
 
 
+def test_a_new_name_joins_its_synonym_that_came_in_offline(services, resolve, workspace):
+    services.down = BOTH
+    resolve("Aricia allous")
+    add_photo(workspace, "Aricia allous")
+    services.down = set()
+    assert resolve("Aricia artaxerxes").species == {"Aricia artaxerxes": "Aricia allous"}
+
+
 def test_offline_names_come_from_the_table_and_an_unknown_genus_is_kept(resolve, workspace, capsys):
     resolved = resolve("Polyommatus coridon", "Lysandra_coridon", "Xylophanes chiron", "Painted lady", "Vanesa cardui")
     assert list(resolved.unresolved) == ["Painted lady"]
