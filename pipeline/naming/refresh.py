@@ -52,4 +52,3 @@ def accept(register: Register, answers: Answers, classes: Classes) -> None:
         for (service, name), answer in answers.items():
             store.save_answer(register.ws.catalog, service, name, answer)
         register.save(classes)
-    (register.ws.cache / PENDING_FILE).unlink(missing_ok=True)
