@@ -40,6 +40,7 @@ from pipeline.stages.split import split_crops
 from pipeline.workspace import Workspace, open_workspace
 
 COPIES, MISFILED = 0.05, 0.1
+HEAD = 60  # gives the commonest of 3,087 species 11,500 of 850,000 photos, as among Observation.org's beetles
 SCENE = 64  # pixels
 TWIN = 32  # a copy's photo_id starts with this much of its original's
 CONFIRM = "pipeline.matching.matcher.compare"
@@ -72,7 +73,7 @@ def _photos(sources: list[Array], species: list[str], count: int, seed: int) -> 
     """photo_id, species, edit and pixels."""
     rng, noise = random.Random(seed), np.random.default_rng(seed)
     masks = [resized(noise.random((5, 5), np.float32), SCENE, SCENE) for _ in range(256)]
-    names = rng.choices(species, [(rank + 20) ** -1.8 for rank in range(len(species))], k=count)
+    names = rng.choices(species, [(rank + HEAD) ** -1.8 for rank in range(len(species))], k=count)
     while names:
         cuts = [_crop(rng, *[rng.uniform(0.6, 1)] * 2) @ tilt(rng.uniform(0, 360)) for _ in range(2)]
         mask = rng.choice(masks)
@@ -125,7 +126,7 @@ def match(root: Path) -> str:
         a, b = sorted((guesses[0].host.key, guesses[0].guest.key))
         return Match(a, b, "copy" if a[:TWIN] == b[:TWIN] else None, 0, np.eye(3))
 
-    with patch(CONFIRM, truth), patch("pipeline.stages.dedup.apply_name_map"):  # the names are made up
+    with patch(CONFIRM, truth):
         return f"{_measured(lambda: pipeline.dedup(root))} | {proposed:,}"
 
 
@@ -143,7 +144,8 @@ def recall(ws: Workspace) -> str:
     planted, found = Counter[tuple[str, bool]](), Counter[tuple[str, bool]]()
     for edit, misfiled, linked in ws.catalog.execute(
         f"""SELECT c.source_ref, c.given_name != o.given_name, EXISTS (SELECT 1 FROM links WHERE photo_a = c.photo_id)
-            FROM records c JOIN records o ON o.record_id > c.record_id AND o.record_id < substr(c.record_id, 1, {TWIN}) || 'g'
+            FROM records c JOIN records o
+            ON o.record_id > c.record_id AND o.record_id < substr(c.record_id, 1, {TWIN}) || 'g'
             WHERE c.source_ref != 'original'"""
     ):
         for key in (edit, misfiled), ("all", misfiled):

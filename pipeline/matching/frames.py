@@ -9,8 +9,10 @@ SIDE = 128
 SMALLEST = SIDE // 4
 EDGE_STEP = 12  # grey levels between a frame and the picture,
 EDGE_SHARE = 0.7  # along this much of a side
-RIPPLE = 4  # the mean change along a line of a frame, where JPEG rings next to an edge
-STILL_SHARE = 0.9  # of the pixels in a line of a frame, further out, equal their neighbour
+# How far a line of a frame strays from its mean level: right beside an edge, where JPEG rings, and further out.
+RIPPLE, STILL = 4, 1.2
+STILL_SHARE = 0.9  # or so many of its pixels equal their neighbour, as in a line across a page's panels
+PAPER_SHARE = 0.35  # of a frame has one level
 
 
 def framed_picture(grey: Array) -> Box | None:
@@ -31,19 +33,24 @@ def framed_picture(grey: Array) -> Box | None:
         spans[axis] = spans[axis][0] + start, spans[axis][0] + end
         edged |= has_edge
     (y0, y1), (x0, x1) = spans
-    return (x0 / SIDE, y0 / SIDE, x1 / SIDE, y1 / SIDE) if edged else None
+    if not edged:
+        return None
+    levels = np.bincount(grey.ravel(), minlength=256) - np.bincount(grey[y0:y1, x0:x1].ravel(), minlength=256)
+    is_paper = np.convolve(levels, np.ones(13)).max() >= PAPER_SHARE * levels.sum()  # and not a stem, or a wall
+    return (x0 / SIDE, y0 / SIDE, x1 / SIDE, y1 / SIDE) if is_paper else None
 
 
 def _largest_piece(lines: Array) -> tuple[int, int, bool]:
     """The longest run of lines between flat ones, and whether a straight edge bounds it."""
-    change = cv2.absdiff(lines[:, 1:], lines[:, :-1])
-    calm = change.mean(1, dtype=np.float32) < RIPPLE
+    ripple = np.abs(lines - lines.mean(1, dtype=np.float32, keepdims=True)).mean(1)
+    still = (ripple < STILL) | ((lines[:, 1:] == lines[:, :-1]).mean(1) > STILL_SHARE)
+    calm = still | (ripple < RIPPLE)
     if not calm.any():
         return 0, len(lines), False
     step = (cv2.absdiff(lines[2:], lines[:-2]) > EDGE_STEP).mean(1) > EDGE_SHARE
     edge = np.zeros(len(lines), bool)
     edge[1:-1] = step & (calm[2:] | calm[:-2])  # the line between, which is a blend of both
-    cuts = np.flatnonzero(np.concatenate([[True], edge | ((change == 0).mean(1) > STILL_SHARE), [True]]))
+    cuts = np.flatnonzero(np.concatenate([[True], edge | still, [True]]))
     widest = int(np.diff(cuts).argmax())
     start, end = int(cuts[widest]), int(cuts[widest + 1]) - 1
     return start, end, bool(edge[max(start - 1, 0) : end + 1].any())

@@ -20,7 +20,7 @@ from pipeline.workspace import Workspace
 
 # The wide search is slow, so its scope is the whole collection or a genus only while those are small.
 ALL_UP_TO = 2500  # photos
-GENUS_UP_TO = 600
+GENUS_UP_TO = 400
 ALL = "all"
 ROWS_PER_COMMIT = 500
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.console import counted, warn
+from pipeline.naming.map_file import is_applied
 from pipeline.settings.dedup import DedupSettings
 from pipeline.stages.naming import apply_name_map
 from pipeline.stages.overlap import Overlap, overlap_with, photos_under
@@ -58,9 +59,7 @@ def dedup(workspace: WorkspaceLike = None, *, against: str | os.PathLike[str] | 
         folder = None if against is None else Path(against).expanduser().absolute()
         files = photos_under(folder) if folder else []
         apply_name_map(ws)
-        settings = ws.settings.resolve(DedupSettings)
-        last = ws.catalog.recall("dedup", {})
-        worked = last.get("stamp") != ws.catalog.stamp(INPUTS, settings.model_dump())
+        last, worked = ws.catalog.recall("dedup", {}), not is_up_to_date(ws)
         searched = 0
         if worked:
             from pipeline.matching.linking import Linker
@@ -68,15 +67,23 @@ def dedup(workspace: WorkspaceLike = None, *, against: str | os.PathLike[str] | 
 
             linker = Linker(ws)
             linker.run()
-            write_verdicts(ws.catalog, settings, linker.unreadable)
+            write_verdicts(ws.catalog, ws.settings.resolve(DedupSettings), linker.unreadable)
             searched = linker.matched
-            last = {"stamp": ws.catalog.stamp(INPUTS, settings.model_dump()), "counts": _counts(ws)}
+            last = {"stamp": _stamp(ws), "counts": _counts(ws)}
             if linker.unreadable:
                 del last["stamp"]  # so that every run looks whether they are back
                 _report_unreadable(ws, sorted(linker.unreadable))
             ws.catalog.remember("dedup", last)
         overlap = overlap_with(ws, folder, files) if folder else None
         return ws.finish(DedupResult(**last["counts"], searched=searched, overlap=overlap), worked=worked)
+
+
+def is_up_to_date(ws: Workspace) -> bool:
+    return is_applied(ws) and ws.catalog.recall("dedup", {}).get("stamp") == _stamp(ws)
+
+
+def _stamp(ws: Workspace) -> str:
+    return ws.catalog.stamp(INPUTS, ws.settings.resolve(DedupSettings).model_dump())
 
 
 def _counts(ws: Workspace) -> dict[str, int]:
