@@ -14,7 +14,8 @@ CREATE TABLE decisions (
     sex TEXT,
     life_stage TEXT,
     flags TEXT,  -- what the crop was flagged for when the person saw it
-    earlier_box TEXT,  -- JSON: the box that this row moved, or [] if it drew a new one
+    earlier_box TEXT,  -- JSON: the box that this row moved, with its detector and score; {} if it drew a new one
+    sheet TEXT,  -- the name of the spreadsheet that it came from; null for the App
     step INTEGER,  -- shared by the rows of one click or one imported file, here and in duplicate_decisions
     undoes INTEGER REFERENCES decisions
 );

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from pipeline.reviewing.reasons import LABEL_CONFLICT, OTHER_SPECIES, reasons_in
 from pipeline.workspace import Workspace
 from taxonomy.errors import UserError
 
@@ -17,7 +18,8 @@ SEXES = ("female", "male", "unknown")
 LIFE_STAGES = ("adult", "egg", "larva", "nymph", "pupa", "unknown")
 BY_HAND = "review"  # the `detector` of a box that a person moved or drew
 BOX = ("x0", "y0", "x1", "y1")
-UNDECIDED = {"action": "none", "given_name": None, "sex": None, "life_stage": None}
+GONE = "Crop {} is gone: its photo was cropped again. Start the review again."
+UNDECIDED: dict[str, Any] = {"action": "none", "given_name": None, "sex": None, "life_stage": None}
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Step:
         self.undoable = False  # whether it did more than take things back
         self.photo_ids: set[str] = set()
 
-    def change(self, change: Change) -> None:
+    def change(self, change: Change, sheet: str | None = None) -> None:
         """Saying again what already holds adds no row."""
         crop = self._crop(change.sample_id)
         latest = self._latest(change.sample_id)
@@ -68,19 +70,22 @@ class Step:
             state["given_name"] = crop["given_name"]
         box = change.box or (None if latest else change.seen) or box_of(crop)
         if state != (latest or UNDECIDED) or box != box_of(crop):
-            self._append(crop, state, box)
+            self._append(crop, state, box, sheet=sheet)
 
-    def draw(self, photo_id: str, box: PixelBox, action: Action | None, given_name: str | None) -> str:
-        """Adds a crop to a photo, and returns its sample_id."""
+    def draw(self, beside: str, box: PixelBox) -> str:
+        """Adds a crop to the photo of another, as the same species, and returns its sample_id."""
         from pipeline.cropping.storing import sample_id
 
-        siblings = self._catalog.execute("SELECT * FROM crops WHERE photo_id = ?", [photo_id]).fetchall()
-        new_id, margin = sample_id(photo_id, len(siblings)), siblings[0]["margin"]
+        other = self._crop(beside)
+        photo_id, margin = other["photo_id"], other["margin"]
+        new_id = sample_id(photo_id, self._catalog.value("SELECT count(*) FROM crops WHERE photo_id = ?", [photo_id]))
         row = {"sample_id": new_id, "photo_id": photo_id, "path": self._cut(photo_id, box, margin), "margin": margin}
-        self._insert("crops", **row, **_corners(box), detector=BY_HAND, search=siblings[0]["search"])
-        crop = self._crop(new_id)
-        name = given_name or (crop["given_name"] if action == "accept" else None)
-        self._append(crop, UNDECIDED | {"action": action or "none", "given_name": name}, box, earlier_box="[]")
+        self._insert("crops", **row, **_corners(box), detector=BY_HAND, search=other["search"])
+        name = (self._latest(beside) or UNDECIDED)["given_name"]
+        state = UNDECIDED | {"action": "accept", "given_name": name or other["given_name"]}
+        if not name and {LABEL_CONFLICT, OTHER_SPECIES} & set(reasons_in(other["flags"])):
+            state = UNDECIDED  # drawing a box says nothing of a species that is in doubt
+        self._append(self._crop(new_id), state, box, earlier_box="{}")
         return new_id
 
     def undo(self, sample_id: str) -> None:
@@ -93,15 +98,16 @@ class Step:
         ).fetchone()
         if last:
             crop = self._crop(sample_id)
-            drawn = last["earlier_box"] == "[]"  # its row stays, so it is rejected
+            drawn = last["earlier_box"] == "{}"  # its row stays, so it is rejected
             state = self._latest(sample_id, last["decision_id"]) or UNDECIDED | ({"action": "reject"} if drawn else {})
-            box = tuple(json.loads(last["earlier_box"] or "[]")) or box_of(crop)
-            self._append(crop, state, box, undoes=last["decision_id"])
+            earlier = json.loads(last["earlier_box"] or "{}") or crop
+            origin = earlier["detector"], earlier["score"]
+            self._append(crop, state, box_of(earlier), origin, undoes=last["decision_id"])
 
     def undo_step(self, number: int) -> None:
         """Takes back what still stands of an earlier step."""
-        standing = """SELECT sample_id FROM decisions d WHERE step = ?
-                      AND NOT EXISTS (SELECT 1 FROM decisions WHERE sample_id = d.sample_id AND undoes = d.decision_id)"""
+        standing = """SELECT sample_id FROM decisions d WHERE step = ? AND undoes IS NULL AND NOT EXISTS
+                          (SELECT 1 FROM decisions WHERE sample_id = d.sample_id AND undoes = d.decision_id)"""
         for (sample_id,) in self._catalog.execute(standing, [number]).fetchall():
             self.undo(sample_id)
         separated = self._catalog.execute("SELECT photo_id FROM duplicate_decisions WHERE step = ?", [number])
@@ -116,12 +122,12 @@ class Step:
 
     def _crop(self, sample_id: str) -> Any:
         crop = self._catalog.execute(
-            """SELECT s.*, margin, given_name FROM crop_state s JOIN crops USING (sample_id)
+            """SELECT s.*, margin, search, given_name FROM crop_state s JOIN crops USING (sample_id)
                LEFT JOIN records USING (record_id) WHERE sample_id = ?""",
             [sample_id],
         ).fetchone()
         if crop is None:
-            raise UserError(f"Crop {sample_id} is gone: its photo was cropped again. Start the review again.")
+            raise UserError(GONE.format(sample_id))
         return crop
 
     def _latest(self, sample_id: str, before: int = 2**62) -> dict[str, Any] | None:
@@ -132,14 +138,16 @@ class Step:
         ).fetchone()
         return dict(row) if row else None
 
-    def _append(self, crop: Any, state: dict[str, Any], box: PixelBox, **columns: Any) -> None:
+    def _append(
+        self, crop: Any, state: dict[str, Any], box: PixelBox, origin: tuple[Any, Any] = (BY_HAND, None), **columns: Any
+    ) -> None:
         subject = {key: crop[key] for key in ("sample_id", "photo_id", "flags")}
         if box != box_of(crop):
-            columns["earlier_box"] = json.dumps(box_of(crop))
+            columns["earlier_box"] = json.dumps({key: crop[key] for key in (*BOX, "detector", "score")})
             self._catalog.execute(
-                """UPDATE crops SET x0 = ?, y0 = ?, x1 = ?, y1 = ?, path = ?, detector = ?, score = NULL
+                """UPDATE crops SET x0 = ?, y0 = ?, x1 = ?, y1 = ?, path = ?, detector = ?, score = ?
                    WHERE sample_id = ?""",
-                [*box, self._cut(crop["photo_id"], box, crop["margin"]), BY_HAND, crop["sample_id"]],
+                [*box, self._cut(crop["photo_id"], box, crop["margin"]), *origin, crop["sample_id"]],
             )
         self._insert("decisions", **self._signature, **subject, **state, **_corners(box), **columns)
         self._count(crop["photo_id"], "undoes" not in columns)

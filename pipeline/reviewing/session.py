@@ -54,7 +54,7 @@ class App:
 
     def _check(self) -> None:
         if not self._listener.is_alive():
-            raise UserError(self._error or f"The App stopped; {self._log} says why. Your decisions are saved.")
+            raise UserError(self._error or f"The App stopped; {self._log} says why. What it had confirmed is saved.")
 
     def _listen(self, messages: IO[str]) -> None:
         for line in messages:

@@ -36,7 +36,7 @@ class ReviewResult:
         if self.exported:
             return (
                 f"review: {counted(self.shown, 'crop')} written to {self.exported}. Fill in decision (accept, reject "
-                "or unidentifiable), new_species, sex or life_stage; a row left empty stays in the queue."
+                "or unidentifiable), correct_species, sex or life_stage; a row left empty stays in the queue."
             )
         saved = [f"{counted(self.decisions, 'decision')} saved."] if self.shown or self.decisions else []
         return " ".join(["review:", *saved, *self.status.lines()])
@@ -74,8 +74,7 @@ def review(
         if import_from:
             from pipeline.reviewing.spreadsheet import import_table
 
-            if not import_table(ws, Path(import_from).expanduser(), reviewer):
-                say(f"{import_from} holds no new decision.")
+            import_table(ws, Path(import_from).expanduser(), reviewer)
         elif export:
             from pipeline.reviewing.spreadsheet import export_table
 

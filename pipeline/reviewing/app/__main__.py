@@ -14,6 +14,7 @@ from taxonomy.errors import UserError
 
 FIFTYONE_SETTINGS = {
     "FIFTYONE_DO_NOT_TRACK": "true",
+    "FIFTYONE_APP_GRID_ZOOM": "8",
     "FIFTYONE_SERVER": "1",
     "FIFTYONE_SHOW_PROGRESS_BARS": "false",
     "FIFTYONE_PLUGINS_DIR": str(Path(__file__).with_name("plugin")),

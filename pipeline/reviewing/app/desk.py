@@ -13,6 +13,7 @@ from pipeline.reviewing.app.edits import Editor
 from pipeline.reviewing.app.mirror import Item, Mirror
 from pipeline.reviewing.decisions import deciding
 from pipeline.reviewing.queue import Selection
+from pipeline.reviewing.species import SpeciesNames, add_species
 from pipeline.workspace import open_workspace
 from taxonomy.errors import UserError
 
@@ -28,6 +29,7 @@ class Desk:
         self._read_at: dict[Any, Any] = {}
         self._steps: list[int] = []
         with open_workspace(root, lock=False) as workspace:
+            self.names = SpeciesNames(workspace.catalog)
             self.mirror = Mirror(workspace, selection)
         Desk.current = self
 
@@ -44,6 +46,11 @@ class Desk:
             for item, fields in said:
                 editor.say(item, **fields)
         return editor.step.changed
+
+    def add_species(self, name: str) -> None:
+        with open_workspace(self.root, lock=False) as workspace:
+            add_species(workspace, name)
+            self.names = SpeciesNames(workspace.catalog)
 
     def undo_last(self) -> int:
         """Takes back this review's last step that still stands."""

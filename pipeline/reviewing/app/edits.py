@@ -1,16 +1,21 @@
 """Reads decisions out of a document that was edited in the App: its tags, and its boxes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
+from bson import ObjectId
+
 from detector.boxes import Box
+from pipeline.reviewing.app.layout import AS_FILED
 from pipeline.reviewing.app.mirror import Document, Item, Mirror, ShownBox, is_unboxed
-from pipeline.reviewing.decisions import Action, Change, PixelBox, Step, box_of
+from pipeline.reviewing.decisions import GONE, Action, Change, PixelBox, Step, box_of
 from pipeline.reviewing.queue import crops_of, group_members
-from pipeline.reviewing.reasons import BOX_REASONS, LABEL_CONFLICT, reasons_in
+from pipeline.reviewing.reasons import BOX_REASONS, reasons_in
 from pipeline.reviewing.species import SpeciesNames
 from pipeline.reviewing.words import NOT_A_DUPLICATE, UNDO, meaning_of
 from pipeline.workspace import Workspace
+from taxonomy.errors import UserError
 
 
 class Editor:
@@ -38,8 +43,11 @@ class Editor:
 
     def read(self, item: Item, document: Document) -> list[str]:
         """Returns the document's tags that have become decisions."""
-        if document["group"]["name"] == "photo":
-            self._read_boxes(item, (document.get("boxes") or {}).get("detections") or [])
+        detections = (document.get("boxes") or {}).get("detections") or []
+        if item.sample_id and document["group"]["name"] in ("crop", "photo"):
+            self._read_boxes(item, document["group"]["name"], detections)
+        elif detections:
+            self._notify("A box on a sheet of several pictures cannot be saved. Draw it on the photo or the crop.")
         said, used = self._read_tags(document.get("tags") or [])
         if not item.sample_id and set(said) - {"command"}:
             self._notify("A dropped copy has no crop to decide on. Its tags are 'not a duplicate' and 'undo'.")
@@ -61,35 +69,51 @@ class Editor:
                 used.append(tag)
         return said, used
 
-    def _read_boxes(self, item: Item, detections: list[Document]) -> None:
-        photo_id, size = item.row["photo_id"], (item.row["width"], item.row["height"])
+    def _read_boxes(self, item: Item, slice_name: str, detections: list[Document]) -> None:
+        before = item.boxes.get(slice_name, {})
+        now: dict[ObjectId, ShownBox] = {}
         present = {detection["_id"] for detection in detections}
-        for label_id, shown in item.boxes.items():
-            if label_id not in present:
-                self.step.change(Change(shown.sample_id, "reject", seen=shown.box))
+        for gone in (shown for label_id, shown in before.items() if label_id not in present):
+            if slice_name == "crop" and gone.sample_id == item.sample_id:
+                self.step.change(Change(gone.sample_id, box=box_of(item.framed)))
+            else:
+                self.step.change(Change(gone.sample_id, "reject", seen=gone.box))
         for detection in detections:
-            if len(detection.get("bounding_box") or []) == 4:
-                self._read_box(photo_id, detection, _in_pixels(detection, size), item.boxes.get(detection["_id"]))
+            if len(detection.get("bounding_box") or []) != 4:
+                continue
+            crops = {crop["sample_id"]: crop for crop in crops_of(self._catalog, [item.row["photo_id"]])}
+            if shown := before.get(detection["_id"]):
+                sample_id: str | None = shown.sample_id
+            elif slice_name == "crop":  # the first box on a crop is that crop's new box
+                sample_id = None if now or present & set(before) else item.sample_id
+            else:
+                restored = (key for key in crops if self._mirror.label_ids.get(key) == detection["_id"])
+                sample_id = next(restored, None) or next((key for key in crops if is_unboxed(crops[key])), None)
+            box = _in_pixels(detection, item.frame(slice_name))
+            if sample_id is None:
+                sample_id = self.step.draw(item.row["sample_id"], box)
+                self.drawn.append(sample_id)
+            elif sample_id not in crops:
+                raise UserError(GONE.format(sample_id))
+            elif not shown or box != shown.box:
+                self.step.change(Change(sample_id, _verdict_of_boxing(crops[sample_id]), box=box))
+            now[detection["_id"]] = self._read_label(detection, ShownBox(sample_id, box, None), shown)
+            if slice_name == "photo":
+                self._mirror.label_ids[sample_id] = detection["_id"]
+        item.boxes[slice_name] = now
 
-    def _read_box(self, photo_id: str, detection: Document, box: PixelBox, shown: ShownBox | None) -> None:
-        crops = {crop["sample_id"]: crop for crop in crops_of(self._catalog, [photo_id])}
-        known = {label_id: key for key in crops if (label_id := self._mirror.label_ids.get(key))}
-        sample_id = known.get(detection["_id"]) or next((key for key in crops if is_unboxed(crops[key])), None)
-        label = detection.get("label")
-        # On a new box the App fills in a label unasked, so there it says nothing.
-        said, _ = self._read_tags(
-            [*detection.get("tags", []), *([label] if shown and label != shown.label and label else [])]
-        )
-        if said.pop("command", None) == UNDO and sample_id:
-            self.step.undo(sample_id)
-        if sample_id is None:
-            in_conflict = any(LABEL_CONFLICT in reasons_in(crop["flags"]) for crop in crops.values())
-            sample_id = self.step.draw(photo_id, box, None if in_conflict else "accept", None)
-            self.drawn.append(sample_id)
-        elif not shown or box != shown.box:
-            said = {"box": box, "action": _verdict_of_boxing(crops[sample_id])} | said
-        self.step.change(Change(sample_id, seen=shown.box if shown else None, **said))
-        self._mirror.label_ids[sample_id] = detection["_id"]
+    def _read_label(self, detection: Document, box: ShownBox, before: ShownBox | None) -> ShownBox:
+        """A box's label and tags count when they change."""
+        now = replace(box, label=detection.get("label"), tags=tuple(detection.get("tags") or ()))
+        words = [tag for tag in now.tags if not before or tag not in before.tags]
+        if now.label and now.label not in (before and before.label, AS_FILED):
+            words.append(now.label)
+        said, _ = self._read_tags(words)
+        if said.pop("command", None) == UNDO:
+            self.step.undo(box.sample_id)
+        if said:
+            self.step.change(Change(box.sample_id, seen=box.box, **said))
+        return now
 
 
 def _verdict_of_boxing(crop: Any) -> Action | None:
@@ -98,6 +122,9 @@ def _verdict_of_boxing(crop: Any) -> Action | None:
     return "accept" if crop["decision"] == "reject" or (crop["decision"] is None and only_the_box) else None
 
 
-def _in_pixels(detection: Document, size: tuple[int, int]) -> PixelBox:
-    (left, top, across, down), (width, height) = detection["bounding_box"], size
-    return Box(left * width, top * height, (left + across) * width, (top + down) * height).in_whole_pixels(size)
+def _in_pixels(detection: Document, frame: PixelBox) -> PixelBox:
+    """From fractions of the picture that it was drawn on, to pixels of the photo."""
+    (left, top, across, down), width, height = detection["bounding_box"], frame[2] - frame[0], frame[3] - frame[1]
+    drawn = Box(left * width, top * height, (left + across) * width, (top + down) * height)
+    x0, y0, x1, y1 = drawn.in_whole_pixels((width, height))
+    return x0 + frame[0], y0 + frame[1], x1 + frame[0], y1 + frame[1]

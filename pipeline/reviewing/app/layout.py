@@ -15,14 +15,16 @@ from pipeline.reviewing.reasons import ADVICE, DUPLICATE, urgency
 # Opening a crop shows its slices side by side.
 SLICES = ("crop", "photo", "compare", "copies")
 SIDEBAR = {
-    "review": ["reasons", "suggested", "status", "queued", "decided_by"],
-    "taxon": ["family", "genus", "species", "sex", "life_stage"],
+    "review": ["species", "doubt", "reasons", "status", "decided_by"],
+    "taxon": ["family", "genus", "suggested", "sex", "life_stage"],
     "origin": ["source", "split", "source_ref"],
     "labels": ["boxes"],
-    "other": ["score", "rank", "crop_id"],
+    "other": ["queued", "score", "rank", "crop_id"],
 }
 FIELD_TYPES = {"queued": fo.BooleanField, "score": fo.FloatField, "rank": fo.IntField}
-ON_TILES = ["species", "reasons", "suggested", "boxes", "tags"]
+AS_FILED = "same species"  # the label of a new box
+COLOURS = {"species": "#1f4e9c", "doubt": "#a34a00", "boxes": "#ff00aa"}
+ON_TILES = ["species", "doubt", "boxes", "tags"]
 
 
 def new_dataset(root: Path, species: list[str]) -> Any:
@@ -42,10 +44,12 @@ def new_dataset(root: Path, species: list[str]) -> Any:
         SidebarGroupDocument(name="metadata", paths=[], expanded=False),
         SidebarGroupDocument(name="primitives", paths=[], expanded=False),
     ]
-    dataset.app_config.active_fields = ActiveFields(paths=ON_TILES, exclude=False)
-    dataset.set_label_schemas(
-        {"boxes": {"type": "detections", "component": "dropdown", "classes": species, "attributes": []}}
+    dataset.app_config.color_scheme = fo.ColorScheme(
+        fields=[{"path": field, "fieldColor": colour} for field, colour in COLOURS.items()]
     )
+    dataset.app_config.active_fields = ActiveFields(paths=ON_TILES, exclude=False)
+    labels = {"component": "dropdown", "classes": [AS_FILED, *species], "default": AS_FILED}
+    dataset.set_label_schemas({"boxes": {"type": "detections", "attributes": [], **labels}})
     dataset.active_label_schemas = ["boxes"]
     dataset.save()
     return dataset
@@ -54,7 +58,7 @@ def new_dataset(root: Path, species: list[str]) -> Any:
 def save_views(dataset: Any, reasons: Collection[str], everything: bool) -> str:
     """Returns the slug of the view to open first."""
     queued, has_reason = ViewField("queued") == True, ViewField("reasons").contains  # noqa: E712
-    views = {}
+    views: dict[str, tuple[Any, str | None]] = {}
     if everything:
         views["all crops"] = ~has_reason(DUPLICATE), "Queued or not."
     if set(reasons) - {DUPLICATE}:

@@ -5,7 +5,7 @@ Documents go straight to MongoDB: building `fo.Sample` objects takes many times 
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,7 +14,7 @@ from pymongo import UpdateOne
 
 from pipeline.cropping.cutting import with_margin
 from pipeline.reviewing.app import pictures
-from pipeline.reviewing.app.layout import new_dataset, save_views
+from pipeline.reviewing.app.layout import AS_FILED, new_dataset, save_views
 from pipeline.reviewing.decisions import PixelBox, box_of
 from pipeline.reviewing.queue import Selection, copies_among, crops_of, selected_copies, selected_crops
 from pipeline.reviewing.reasons import DUPLICATE, NOTHING_FOUND, reasons_in
@@ -31,6 +31,7 @@ class ShownBox:
     sample_id: str
     box: PixelBox
     label: str | None
+    tags: tuple[str, ...] = ()
 
 
 @dataclass
@@ -40,11 +41,24 @@ class Item:
     row: Any
     group: ObjectId
     rank: int
-    boxes: dict[ObjectId, ShownBox]  # as its photo slice shows them
+    framed: Any = None  # the row that the crop slice's picture was cut from
+    boxes: dict[str, dict[ObjectId, ShownBox]] = field(default_factory=dict)  # by slice, as its document has them
 
     @property
     def sample_id(self) -> str | None:
         return dict(self.row).get("sample_id")
+
+    def frame(self, slice_name: str) -> PixelBox:
+        """The part of the photo that the crop slice or the photo slice shows."""
+        size = self.row["width"], self.row["height"]
+        return with_margin(box_of(self.framed), self.framed["margin"], size) if slice_name == "crop" else (0, 0, *size)
+
+    def show(self, slice_name: str, boxes: dict[ObjectId, ShownBox]) -> Document:
+        """The fields that replace a slice's boxes. A new time makes an editor that has the old ones reload."""
+        edited = {"last_modified_at": datetime.now(UTC)} if slice_name in self.boxes else {}
+        self.boxes[slice_name] = boxes
+        detections = [_detection(*entry, (self.row["width"], self.row["height"])) for entry in boxes.items()]
+        return {"boxes": {"_cls": "Detections", "detections": detections}, **edited}
 
 
 class Mirror:
@@ -80,7 +94,7 @@ class Mirror:
             self.documents.bulk_write(updates)
 
     def _add(self, row: Any, siblings: dict[str, list[Any]]) -> Iterator[Document]:
-        item = self.items[_key(row)] = Item(row, ObjectId(), len(self.items) + 1, {})
+        item = self.items[_key(row)] = Item(row, ObjectId(), len(self.items) + 1)
         times = {"created_at": self.built_at, "last_modified_at": self.built_at}
         constant = {"_dataset_id": self.dataset._doc.id, "_media_type": "image", "_rand": 0.999, "tags": [], **times}
         for name, fields in self._slices(item, siblings).items():
@@ -91,29 +105,35 @@ class Mirror:
         row = item.row
         shared = {key: row[key] for key in ORIGIN} | {"rank": item.rank}
         if not item.sample_id:
-            status = "not a duplicate" if row["separate"] else "dropped"
-            shared |= {"reasons": [DUPLICATE], "status": status, "queued": False}
+            doubt = "✓ not a duplicate" if row["separate"] else "kept | dropped"
+            shared |= {"reasons": [DUPLICATE], "doubt": doubt, "queued": False}
             return {"crop": shared | self._drawn("pair", row["photo_id"], pictures.PAIR_SIZE)}
         shared |= {key: row[key] for key in STATE} | {
             "crop_id": row["sample_id"],
             "reasons": reasons_in(row["flags"]),
-            "suggested": row["suggested_species"] and f"→ {row['suggested_species']}",
+            "doubt": _doubt(row),
+            "suggested": row["suggested_species"],
             "status": "unidentifiable" if row["decision"] == "unidentifiable" else row["status"],
             "queued": bool(row["queued"]),
         }
         size = row["width"], row["height"]
-        x0, y0, x1, y1 = with_margin(box_of(row), row["margin"], size)
-        item.boxes = {
+        boxes = {
             self.label_ids[crop["sample_id"]]: ShownBox(crop["sample_id"], box_of(crop), crop["species"])
             for crop in siblings[row["photo_id"]]
             if crop["decision"] != "reject" and not is_unboxed(crop)
         }
-        boxes = {"_cls": "Detections", "detections": [_detection(*entry, size) for entry in item.boxes.items()]}
-        slices = {
-            "crop": _media(str(self._root / row["path"]), (x1 - x0, y1 - y0)),
-            "photo": self._drawn("photo", row["photo_id"], size) | {"boxes": boxes},
-            "compare": self._drawn("compare", row["sample_id"], pictures.SHEET_SIZE),
-        }
+        # Boxes are written only if the catalog disagrees with them, since the App may be editing them.
+        slices: dict[str, Document] = {"crop": {}, "photo": self._drawn("photo", row["photo_id"], size)}
+        if not _agree(item.boxes.get("crop", {}), boxes):
+            slices["crop"] |= item.show("crop", {})
+        shown = item.boxes.get("photo")
+        if shown is None or len(shown) != len(boxes) or not _agree(shown, boxes):
+            slices["photo"] |= item.show("photo", boxes)
+        if not item.boxes.get("crop"):  # a picture must not change under a box that was drawn on it
+            item.framed = row
+        x0, y0, x1, y1 = item.frame("crop")
+        slices["crop"] |= _media(f"{self._root}/{item.framed['path']}", (x1 - x0, y1 - y0))
+        slices["compare"] = self._drawn("compare", row["sample_id"], pictures.SHEET_SIZE)
         if row["has_copies"]:
             slices["copies"] = self._drawn("copies", row["photo_id"], pictures.SHEET_SIZE)
         return {name: shared | fields for name, fields in slices.items()}
@@ -125,6 +145,20 @@ class Mirror:
 def is_unboxed(crop: Any) -> bool:
     """The whole frame stands in for a box that nobody has found or drawn."""
     return NOTHING_FOUND in reasons_in(crop["flags"]) and box_of(crop) == (0, 0, crop["width"], crop["height"])
+
+
+def _agree(shown: dict[ObjectId, ShownBox], stored: dict[ObjectId, ShownBox]) -> bool:
+    labels = {(box.sample_id, box.box, label) for box in stored.values() for label in (box.label, AS_FILED)}
+    return all((box.sample_id, box.box, box.label) in labels for box in shown.values())
+
+
+def _doubt(crop: Any) -> str | None:
+    """One short line for the tile, which more would cover."""
+    if crop["decision"]:
+        return {"accept": "✓ accepted", "reject": "✗ rejected"}.get(crop["decision"], "✗ cannot tell")
+    return (
+        f"→ {crop['suggested_species']}?" if crop["suggested_species"] else ", ".join(reasons_in(crop["flags"])) or None
+    )
 
 
 def _key(row: Any) -> str:

@@ -9,7 +9,6 @@ from pipeline.reviewing.app.desk import Desk
 from pipeline.reviewing.app.mirror import Item
 from pipeline.reviewing.decisions import LIFE_STAGES, SEXES
 from pipeline.reviewing.queue import group_members
-from pipeline.reviewing.species import SpeciesNames
 from pipeline.reviewing.words import NOT_A_DUPLICATE, UNDO
 from pipeline.workspace import open_workspace
 from taxonomy.errors import UserError
@@ -21,28 +20,35 @@ class Button(Operator):  # type: ignore[misc]
     key: ClassVar[str]
     label: ClassVar[str]
     done: ClassVar[str]
+    explanation: ClassVar[str]
     said: ClassVar[dict[str, str]] = {}
     has_form = False
+    moves_on = True  # from an open crop to the next
 
     @property
     def config(self) -> Any:
-        return OperatorConfig(name=self.key, label=self.label, dynamic=self.has_form, view_target=False)
+        return OperatorConfig(name=self.key, label=self.label, description=self.explanation, view_target=False)
 
     def resolve_placement(self, ctx: Any) -> Any:
-        place = types.Places.SAMPLES_VIEWER_ACTIONS if ctx.current_sample else types.Places.SAMPLES_GRID_ACTIONS
-        return types.Placement(place, types.Button(label=self.label, prompt=self.has_form))
+        """Above an open crop, which hides the panel."""
+        button = types.Button(label=self.label, prompt=self.has_form)
+        return types.Placement(types.Places.SAMPLES_VIEWER_ACTIONS, button)
 
     def execute(self, ctx: Any) -> None:
+        following = _following(ctx) if ctx.current_sample and self.moves_on else None
         try:
             changed = self.act(ctx, _targets(ctx))
         except UserError as error:
             ctx.ops.notify(str(error), "warning")
             return
-        ctx.ops.notify(
-            f"{self.done}: {counted(changed, 'change')} saved." if changed else "Nothing changed.", "success"
-        )
+        outcome = f"{self.done}: {counted(changed, 'change')} saved." if changed else "Nothing changed."
+        ctx.ops.notify(outcome, "success" if changed else "info")
         ctx.ops.clear_selected_samples()
         ctx.ops.reload_dataset()
+        if following:
+            ctx.ops.open_sample(**following)
+        elif ctx.current_sample and self.moves_on:
+            ctx.ops.close_sample()
 
     def act(self, ctx: Any, items: list[Item]) -> int:
         if not items:
@@ -55,51 +61,79 @@ class Button(Operator):  # type: ignore[misc]
 
 class Accept(Button):
     key, label, done, said = "accept", "Accept", "Accepted", {"action": "accept"}
+    explanation = "The box and the species shown are right."
 
 
 class Reject(Button):
     key, label, done, said = "reject", "Reject", "Rejected", {"action": "reject"}
+    explanation = "Not for the dataset: no animal, or the wrong one."
+
+
+class UseSuggested(Button):
+    key, label, done = "use_suggested", "Use suggested", "Species changed"
+    explanation = "Accept each crop as the species after its arrow."
+
+    def act(self, ctx: Any, items: list[Item]) -> int:
+        if not all(dict(item.row).get("suggested_species") for item in items):
+            raise UserError("Nothing changed: a selected crop has no suggested species.")
+        return super().act(ctx, items)
+
+    def meaning(self, ctx: Any, item: Item) -> dict[str, Any]:
+        return {"action": "accept", "given_name": Desk.current.names.given_name(item.row["suggested_species"])}
 
 
 class CannotTell(Button):
     key, label, done, said = "cannot_tell", "Cannot tell", "Cannot be told to species", {"action": "unidentifiable"}
+    explanation = "An animal, but it cannot be told to species."
 
 
 class NotADuplicate(Button):
     key, label, done, said = "not_a_duplicate", "Not a duplicate", "Not a duplicate", {"command": NOT_A_DUPLICATE}
+    explanation = "The copy is a photo of its own. Keep both."
 
 
 class Undo(Button):
     key, label, done, said = "undo", "Undo", "Undone", {"command": UNDO}
+    explanation = "Take back the selected crops' last decision or, with none selected, your last step."
+    moves_on = False
 
     def act(self, ctx: Any, items: list[Item]) -> int:
-        return super().act(ctx, items) if items else Desk.current.undo_last()
+        # An open crop with nothing to take back is the one that the last decision moved on to.
+        changed = super().act(ctx, items) if items else 0
+        return changed if changed or (items and not ctx.current_sample) else Desk.current.undo_last()
 
 
 class ChangeSpecies(Button):
     key, label, done, has_form = "change_species", "Change species", "Species changed", True
+    explanation = "Accept as another species."
 
     def resolve_input(self, ctx: Any) -> Any:
         items, form = _targets(ctx), types.Object()
+        likely = [dict(item.row).get("suggested_species") for item in items]
         with open_workspace(Desk.current.root, lock=False) as workspace:
-            everything = SpeciesNames(workspace.catalog).all()
-            likely = [item.row["suggested_species"] for item in items if item.sample_id]
             for group in {item.row["duplicate_group"] for item in items}:
                 likely += [record["species"] for record in group_members(workspace.catalog, group)]
         choices = types.AutocompleteView()
-        for species in filter(None, dict.fromkeys(likely + everything)):
+        for species in filter(None, dict.fromkeys(likely + Desk.current.names.all())):
             choices.add_choice(species, label=species)
         form.str("species", label="Species", required=True, view=choices)
+        form.bool("is_new", label="This species is new to the dataset", default=False, view=types.CheckboxView())
         return _dialog(form, self.label, items)
 
     def act(self, ctx: Any, items: list[Item]) -> int:
-        with open_workspace(Desk.current.root, lock=False) as workspace:
-            name = SpeciesNames(workspace.catalog).given_name(ctx.params["species"])
-        return Desk.current.decide([(item, {"action": "accept", "given_name": name}) for item in items])
+        if items and ctx.params.get("is_new"):
+            Desk.current.add_species(ctx.params["species"])
+        return super().act(ctx, items)
+
+    def meaning(self, ctx: Any, item: Item) -> dict[str, Any]:
+        name = Desk.current.names.given_name(ctx.params["species"], "If it is new, tick the box that says so.")
+        return {"action": "accept", "given_name": name}
 
 
 class Describe(Button):
     key, label, done, has_form = "describe", "Sex or stage", "Sex or life stage set", True
+    explanation = "Record the sex or the life stage."
+    moves_on = False
 
     def resolve_input(self, ctx: Any) -> Any:
         form = types.Object()
@@ -111,11 +145,20 @@ class Describe(Button):
         return {field: ctx.params.get(field) for field in ("sex", "life_stage")}
 
 
-BUTTONS = (Accept, Reject, CannotTell, ChangeSpecies, Describe, NotADuplicate, Undo)
+BUTTONS = (Accept, Reject, CannotTell, UseSuggested, ChangeSpecies, Describe, NotADuplicate, Undo)
 
 
 def _targets(ctx: Any) -> list[Item]:
     return Desk.current.items([ctx.current_sample] if ctx.current_sample else ctx.selected)
+
+
+def _following(ctx: Any) -> dict[str, str] | None:
+    """The tile after the open one, in the view as it is filtered and sorted."""
+    groups = ctx.view.values("group.id")
+    later = [groups[groups.index(str(item.group)) + 1 :] for item in _targets(ctx) if str(item.group) in groups]
+    if not later or not later[0]:
+        return None
+    return {"id": ctx.dataset.get_group(later[0][0])["crop"].id, "group_id": later[0][0]}
 
 
 def _dialog(form: Any, title: str, items: list[Item]) -> Any:

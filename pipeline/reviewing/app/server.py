@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import fiftyone as fo
+from fiftyone.core.state import build_color_scheme
 from filelock import FileLock, Timeout
 from hypercorn.asyncio import serve as serve_asgi
 from hypercorn.config import Config
@@ -18,6 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pipeline.reviewing.app.desk import Desk
 from pipeline.reviewing.app.mongo import LOOPBACK, database, free_port
+from pipeline.reviewing.app.panel import ARRANGEMENT, save_arrangement
 from pipeline.reviewing.app.pictures import drawn_picture
 from pipeline.reviewing.queue import Selection
 from taxonomy.errors import UserError
@@ -49,13 +51,19 @@ async def _serve(desk: Desk, port: int, stop: threading.Event, tell: Tell) -> No
     from fiftyone.server.app import app
     from fiftyone.server.events import get_state, set_port
 
+    dataset = desk.mirror.dataset
+
     async def until_stopped() -> None:  # hypercorn calls this once it is listening
-        tell(url=f"http://{LOOPBACK}:{port}/datasets/{desk.mirror.dataset.name}?view={desk.mirror.first_view}")
+        tell(
+            url=f"http://{LOOPBACK}:{port}/datasets/{dataset.name}?view={desk.mirror.first_view}&workspace={ARRANGEMENT}"
+        )
         while not await asyncio.to_thread(stop.wait, POLL_SECONDS):
             await asyncio.to_thread(desk.collect_edits)
 
     set_port(port)
-    get_state().dataset = desk.mirror.dataset
+    state = get_state()
+    state.dataset, state.spaces = dataset, save_arrangement(dataset)
+    state.color_scheme = build_color_scheme(None, dataset, state.config)
     config = Config()
     config.bind, config.graceful_timeout = [f"{LOOPBACK}:{port}"], 0.2
     # The App serves any file that it is asked for, so a page that points its own host name here is turned away.

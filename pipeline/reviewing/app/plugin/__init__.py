@@ -3,8 +3,9 @@
 from typing import Any
 
 from pipeline.reviewing.app.operators import BUTTONS
+from pipeline.reviewing.app.panel import Decide
 
 
 def register(plugin: Any) -> None:
-    for button in BUTTONS:
-        plugin.register(button)
+    for part in (*BUTTONS, Decide):
+        plugin.register(part)

@@ -6,7 +6,10 @@ operators:
   - accept
   - reject
   - cannot_tell
+  - use_suggested
   - change_species
   - describe
   - not_a_duplicate
   - undo
+panels:
+  - decide
