@@ -6,6 +6,7 @@ from dataclasses import asdict
 from manifests.atomic import replacing
 from pipeline.console import progress
 from pipeline.naming import store
+from pipeline.naming.notices import Change
 from pipeline.naming.register import Register
 from taxonomy.answers import Answer, GetJson
 from taxonomy.classes import Classes
@@ -26,18 +27,22 @@ def ask_again(register: Register, get_json: GetJson) -> Answers:
             asked = [name for other, name in register.inquiry.answers if other == service]
             fresh.ask(service, [name for name in asked if " ".join(name.split()[:2]) in in_use], get_json)
     register.inquiry.unreachable = fresh.unreachable
-    with replacing(register.ws.cache / PENDING_FILE) as partial:
-        rows = [[*key, asdict(answer)] for key, answer in fresh.answers.items()]
-        partial.write_text(json.dumps(rows), encoding="utf-8")
     return fresh.answers
 
 
-def pending(register: Register) -> Answers:
+def hold(register: Register, answers: Answers, shown: list[Change]) -> None:
+    held = {"answers": [[*key, asdict(answer)] for key, answer in answers.items()], "shown": list(map(str, shown))}
+    with replacing(register.ws.cache / PENDING_FILE) as partial:
+        partial.write_text(json.dumps(held), encoding="utf-8")
+
+
+def pending(register: Register) -> tuple[Answers, set[str]]:
+    """The answers that wait, and the changes that were shown for them."""
     path = register.ws.cache / PENDING_FILE
     if not path.exists():
         raise UserError("There is no refresh to apply. See its changes first, with `pipeline taxonomy --refresh`.")
-    rows = json.loads(path.read_text(encoding="utf-8"))
-    return {(service, name): Answer(**answer) for service, name, answer in rows}
+    held = json.loads(path.read_text(encoding="utf-8"))
+    return {(service, name): Answer(**answer) for service, name, answer in held["answers"]}, set(held["shown"])
 
 
 def reclassify(register: Register, answers: Answers) -> Classes:

@@ -143,9 +143,13 @@ def _refresh(register: Register, ask: bool, apply: bool, offline: bool | None) -
         with _services(register.ws, offline) as get_json:
             answers = refresh.ask_again(register, get_json)
     else:
-        answers = refresh.pending(register)
+        answers, shown = refresh.pending(register)
     classes = refresh.reclassify(register, answers)
     changes = notices.changes(register, classes)
+    if ask:
+        refresh.hold(register, answers, changes)
+    elif not shown.issuperset(map(str, changes)):
+        raise UserError("The names have changed since that refresh. Run `pipeline taxonomy --refresh` again.")
     notices.report_outage(register, classes, register.entries)
     say(notices.listing("The refresh changes:", changes, limit=None) if changes else "The refresh changes no name.")
     result = _result(register, classes, register.entries, changes, applied=apply or not changes)

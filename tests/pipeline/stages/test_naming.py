@@ -329,6 +329,18 @@ def test_names_stay_fixed_until_a_refresh_has_been_shown_and_applied(services, r
     assert resolve("Vanessa cardui", fetch=True).targets[0].keys == keys_of(services, "Cynthia cardui")
 
 
+def test_apply_makes_no_change_that_was_not_shown(services, resolve, workspace):
+    resolve("Vanessa cardui")
+    pipeline.taxonomy(workspace=workspace.root, refresh=True)
+    services.down = BOTH
+    resolve("Inachis io")
+    add_photo(workspace, "Inachis io")
+    services.down = set()
+    resolve("Inachis io")
+    with pytest.raises(UserError, match="changed since"):
+        pipeline.taxonomy(workspace=workspace.root, apply=True)
+
+
 def test_a_refresh_during_an_outage_loses_nothing(services, resolve, workspace):
     resolve("Inachis io", "Agra schwarzeneggeri")
     before = workspace.catalog.stamp(TABLES)
