@@ -40,6 +40,7 @@ def download(
     retry: bool,
 ) -> list[str]:
     """Works on what these sources listed, or on everything. Returns why any photos had to wait for a later run."""
+    _apply_limits(ws.catalog, settings)
     wanted = _wanted(ws.catalog, found_by, retry)
     if not wanted:
         return []
@@ -71,8 +72,23 @@ def download(
     return sorted(postponed)
 
 
+def _apply_limits(catalog: Catalog, settings: IngestSettings) -> None:
+    """Downloads that were too large get another try when the limits change."""
+    limits = [settings.max_bytes, settings.max_pixels]
+    if catalog.recall("ingest.limits") != limits:
+        with catalog.transaction():
+            catalog.execute(
+                """UPDATE records SET status = 'listed', reason = NULL
+                   WHERE reason LIKE 'over the limit%' AND record_id NOT LIKE 'file:%'"""
+            )
+            catalog.remember("ingest.limits", limits)
+
+
 def _wanted(catalog: Catalog, found_by: Sequence[str] | None, retry: bool) -> dict[str, list[str]]:
-    """The records that wait for each URL. Species come in turn, the one with the fewest photos first."""
+    """The records that wait for each URL. Species come in turn, the one with the fewest photos first.
+
+    Retries are shuffled, or a run of lasting failures could make us give up on their host at the same point every time.
+    """
     waiting = "status = 'listed' OR :retry AND status = 'failed'"
     found = catalog.execute(
         f"""SELECT source_ref, record_id FROM records LEFT JOIN names USING (given_name)
@@ -80,8 +96,9 @@ def _wanted(catalog: Catalog, found_by: Sequence[str] | None, retry: bool) -> di
                 USING (given_name)
             WHERE ({waiting}) AND record_id NOT LIKE 'file:%'
             AND (:sources IS NULL OR found_by IN (SELECT value FROM json_each(:sources)))
-            ORDER BY coalesce(stored, 0) + row_number() OVER (PARTITION BY coalesce(species, given_name) ORDER BY record_id),
-                given_name""",
+            WINDOW class AS (PARTITION BY coalesce(species, given_name)
+                             ORDER BY iif(status = 'failed', abs(random()), -1), record_id)
+            ORDER BY coalesce(stored, 0) + row_number() OVER class, given_name""",
         {"retry": retry, "sources": None if found_by is None else json.dumps(found_by)},
     )
     wanted: dict[str, list[str]] = {}

@@ -64,7 +64,9 @@ def classify(argument: str | os.PathLike[str], workspace: Path) -> Input:
         return Input(_kind_of_file(path), str(path))
     name, close = parse_name(text), _similar_path(path)
     is_path = not isinstance(argument, str) or re.search(r"[/\\]|\.[A-Za-z]\w{1,6}$", text)
-    if name and not is_path and (genus_lineage(name.genus) or not (name.doubtful or close)):
+    # A genus that is not in the table must be written as a genus is, unlike most folders' names.
+    mistyped = close and not (name and text.startswith(name.binomial))
+    if name and not is_path and (genus_lineage(name.genus) or not (name.doubtful or mistyped)):
         return Input("name", " ".join(text.split()))
     if close:
         raise UserError(f"There is no file or folder '{text}'. Did you mean '{Path(text).with_name(close)}'?")
@@ -146,4 +148,4 @@ def _similar_path(path: Path) -> str | None:
         names = {entry.name.lower(): entry.name for entry in path.parent.iterdir()}
     except OSError:
         return None
-    return next((names[name] for name in get_close_matches(path.name.lower(), names, n=1, cutoff=0.8)), None)
+    return next((names[name] for name in get_close_matches(path.name.lower(), names, n=1, cutoff=0.72)), None)

@@ -158,7 +158,7 @@ class Searcher:
     def _is_open(self, record: Record) -> bool:
         """Whether it is new, or was passed over for a licence that is now allowed."""
         query = "SELECT reason IS ? FROM records WHERE record_id = ?"
-        return self._catalog.value(query, [rows.LICENSE_REASON, record.record_id]) != 0
+        return self._catalog.value(query, [rows.LICENSE_REASON, record.record_id]) in (None, True)
 
     def _note_failure(self, service: str, error: Exception) -> None:
         if isinstance(error, BadStatus) and error.status in (401, 403):

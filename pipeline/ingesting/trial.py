@@ -53,4 +53,5 @@ def scratch_copy(root: Path) -> Iterator[Workspace]:
             ):
                 original.backup(copy)
         with open_workspace(folder, create=True) as ws:
+            ws.catalog.remember("dry_run_of", str(root))  # for messages that name the workspace's files
             yield ws

@@ -17,10 +17,12 @@ PRESETS = {"commercial": COMMERCIAL, "open": OPEN, "cc": CREATIVE_COMMONS, "any"
 _LONG_FORMS = {
     "creative ?commons( org licenses)?": "cc",
     "attribution": "by",
-    "non ?commercial": "nc",
+    "non? ?commercial": "nc",
     "no ?deriv[a-z]*( works)?": "nd",
     "share ?alike": "sa",
 }
+# With no "cc" before it, "by" is a licence only if nothing else follows: "by Jane Doe" is a credit.
+_ATTRIBUTION = re.compile(r"\bcc ?by( ?(nc|nd|sa))*(?![a-z])|^by( (nc|nd|sa|\d\.\d|licen[cs]e|international))*$")
 _MAX_LENGTH = 300
 
 
@@ -35,14 +37,10 @@ def normalise(text: str | None) -> str | None:
         return RESERVED
     for long_form, short_form in _LONG_FORMS.items():
         words = re.sub(long_form, short_form, words)
-    if match := re.search(
-        r"(?:^|\bcc ?)by\b(?: ?(?:nc|nd|sa)\b|\b ?\d\.\d| ?license| ?licence| ?international)*", words
-    ):
-        # A bare "by ..." is a licence only if nothing else follows: "by Jane Doe" is a credit.
-        if "cc" in match[0] or match.end() == len(words):
-            terms = [term for term in ("nc", "nd", "sa") if re.search(rf"\b{term}\b", words[match.start() :])]
-            version = re.findall(r"\d\.\d", words[match.start() :])[:1]
-            return "-".join(["CC", "BY", *terms[: 2 if "nc" in terms else 1], *version]).upper()
+    if match := _ATTRIBUTION.search(words):
+        rest = words[match.start() :]
+        terms = [term for term in ("nc", "nd", "sa") if term in match[0] or term in rest.split()]
+        return "-".join(["CC", "BY", *terms[: 1 + ("nc" in terms)], *re.findall(r"\d\.\d", rest)[:1]]).upper()
     if re.search(r"\bcc ?(0|zero)\b|publicdomain zero", words):
         return "CC0-1.0"
     if re.search(r"^(pdm?|public domain)\b|publicdomain\b|^no known copyright", words):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from manifests.schemas import PHOTOS
 from pipeline.settings import validated
 from pipeline.settings.ingest import Description, IngestSettings
 from pipeline.settings.services import ServicesSettings
@@ -80,7 +81,8 @@ def ingest(
             ws.settings.remember(IngestSettings, **options)
             if dry_run:
                 return ws.report(job.survey())
-            result = ws.finish(job.run())
-            if not job.has_photos():
-                raise UserError("No photo came in; the lines above say why.")
-            return result
+            result = job.run()
+            if job.has_photos():
+                return ws.finish(result)
+            ws.emit(PHOTOS)
+            raise UserError("\n  ".join(["No photo came in.", *result.details()]))

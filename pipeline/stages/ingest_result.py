@@ -42,8 +42,12 @@ class IngestResult:
     available: list[Available] | None = None  # only in a dry run
 
     def summary(self) -> str:
-        head = self._table(self.available) if self.available is not None else [self._headline(), *self._losses()]
-        return "\n  ".join([*head, *self._licenses(), *self._gaps(), *self.notes])
+        head = [self._headline()] if self.available is None else self._table(self.available)
+        return "\n  ".join([*head, *self.details()])
+
+    def details(self) -> list[str]:
+        """What did not come in, and why."""
+        return [*(self._losses() if self.available is None else []), *self._licenses(), *self._gaps(), *self.notes]
 
     def _headline(self) -> str:
         sources = f"; {_listed(self.sources)}" if len(self.sources) > 1 else ""
@@ -55,7 +59,7 @@ class IngestResult:
         lines = []
         rejected = {reason: count for reason, count in self.rejected.items() if not reason.startswith("licence")}
         if rejected:
-            lines.append(f"{sum(rejected.values()):,} rejected: {_listed(rejected, '{1:,} {0}', '; ')}.")
+            lines.append(f"{sum(rejected.values()):,} rejected: {_listed(rejected, '{0} ({1:,})')}.")
         if self.failed:
             reasons = _listed(self.failed, "{0} ({1:,})")
             lines.append(f"{sum(self.failed.values()):,} failed: {reasons}. `pipeline ingest` tries them again.")
@@ -65,14 +69,10 @@ class IngestResult:
 
     def _licenses(self) -> list[str]:
         lines, left_out = [], []
-        if self.left_out_by_license:
-            left_out.append(
-                f"{counted(sum(self.left_out_by_license.values()), 'photo')} ({_listed(self.left_out_by_license)})"
-            )
+        if by_license := self.left_out_by_license:
+            left_out.append(f"{counted(sum(by_license.values()), 'photo')} ({_listed(by_license)})")
         if self.withheld_by_license:
-            left_out.append(
-                f"{counted(self.withheld_by_license, 'observation or hit', 'observations or hits')} with no allowed photo"
-            )
+            left_out.append(f"{counted(self.withheld_by_license, 'search result')} with no allowed photo")
         if left_out:
             preset = "any" if self.withheld_by_license else narrowest_preset(self.left_out_by_license)
             lines.append(
@@ -90,7 +90,8 @@ class IngestResult:
             fewest = dict(sorted(self.short.items(), key=lambda item: item[1]))
             lines.append(f"{len(fewest):,} species short of {self.per_species:,}: {_listed(fewest, '{0} {1:,}')}.")
         if self.unresolved:
-            lines.append(f"{counted(len(self.unresolved), 'name')} not resolved (see above).")
+            names = _listed(dict.fromkeys(self.unresolved, 0), "{0}")
+            lines.append(f"{counted(len(self.unresolved), 'name')} not resolved: {names}.")
         return lines
 
     @staticmethod
@@ -102,12 +103,12 @@ class IngestResult:
             f"ingest: dry run, nothing stored. It would add {counted(photos, 'photo')}, about {total}.",
             f"{'species':{width}}  {'has':>7}  {'to get':>7}  {'MB':>8}  results",
             *(
-                f"{row.species:{width}}  {row.have:7,}  {row.to_get:7,}  {row.megabytes:8,.1f}  {_listed(row.results)}".rstrip()
+                f"{row.species:{width}}  {row.have:7,}  {row.to_get:7,}  {row.megabytes:8,.1f}  {_listed(row.results)}"
                 for row in rows
             ),
         ]
 
 
-def _listed(counts: dict[str, int], form: str = "{1:,} {0}", separator: str = ", ") -> str:
+def _listed(counts: dict[str, int], form: str = "{1:,} {0}") -> str:
     more = [f"and {len(counts) - SHOWN:,} more"] if len(counts) > SHOWN else []
-    return separator.join([*(form.format(*item) for item in list(counts.items())[:SHOWN]), *more])
+    return ", ".join([*(form.format(*item) for item in list(counts.items())[:SHOWN]), *more])

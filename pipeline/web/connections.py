@@ -19,7 +19,7 @@ from pipeline.web.errors import PrivateAddress
 
 SLOWEST_BYTES_PER_SECOND = 10_000
 NAT64 = ipaddress.ip_network("64:ff9b::/96")
-HOSTS_KEPT_OPEN = 32
+HOSTS_KEPT_OPEN = 16  # with 8 connections each, within the 256 open files that macOS allows
 
 
 def is_public(address: str) -> bool:

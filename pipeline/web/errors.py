@@ -19,11 +19,18 @@ class Postponed(Unavailable):
     """The request was not sent, and must wait for a later run."""
 
 
+class Interrupted(WebError):
+    """No whole reply came. It is worth another try at once."""
+
+    def __init__(self, reason: str, *, whole_host: bool = False) -> None:
+        super().__init__(reason)
+        self.whole_host = whole_host
+
+
 class BadStatus(WebError):
-    def __init__(self, status: int, body: bytes = b"") -> None:
+    def __init__(self, status: int) -> None:
         super().__init__(f"HTTP {status}")
         self.status = status
-        self.body = body
 
 
 class Unacceptable(WebError):

@@ -3,22 +3,20 @@
 import threading
 import time
 from dataclasses import dataclass, field
-from typing import Any
 
 from pipeline.web.errors import Unavailable
 from pipeline.web.services import Quota
+from pipeline.web.transport import Origin
 
 SECONDS_DOWN = 120  # how long a host that was given up on is left alone
 
 
 @dataclass
 class Host:
-    name: str
-    port: int
+    origin: Origin
     interval: float  # seconds between two requests
     connections: int
-    transport: dict[str, Any]  # the user's proxy and certificates, as requests takes them
-    account: str = ""
+    account: str = ""  # its quotas' name in the ledger
     request_quotas: tuple[Quota, ...] = ()
     byte_quotas: tuple[Quota, ...] = ()
     slots: threading.Semaphore = field(init=False)

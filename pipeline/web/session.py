@@ -6,46 +6,30 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import quote, quote_plus, urlencode, urljoin, urlsplit
 
-import requests
 import urllib3
 
 from pipeline.console import say
 from pipeline.settings.services import ServicesSettings
-from pipeline.web.connections import GuardedAdapter, is_plainly_private, resolve
-from pipeline.web.errors import BadStatus, Blocked, Postponed, PrivateAddress, Unacceptable, Unavailable, WebError
+from pipeline.web.connections import is_plainly_private
+from pipeline.web.errors import BadStatus, Blocked, Interrupted, Postponed, Unacceptable, Unavailable, WebError
 from pipeline.web.hosts import Host
 from pipeline.web.quotas import Ledger
 from pipeline.web.services import COMMONS_WITHOUT_CONTACT, SERVICES, Quota
+from pipeline.web.transport import Origin, Reply, Transport
 
 USER_AGENT = "butterfly-pipeline/0.1"
 PUBLIC_HOST_RATE = 10  # photos a second from a host that publishes no limit
 MAX_REDIRECTS = 8
 MAX_REPLY_BYTES = 200_000_000  # of an API; a page of iNaturalist observations reaches tens of megabytes
-MAX_ERROR_BYTES = 65_536
-CHUNK_BYTES = 1 << 20
 FIRST_RETRY_SECONDS = 0.25
 FIRST_PAUSE_SECONDS = 5  # after a 429 that names no time
 FAILURES_TO_GIVE_UP = 20
 WORTH_MENTIONING_SECONDS = 20
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 PASSING_TROUBLE = frozenset({408, 429, 500, 502, 503, 504})
-DEFAULT_PORTS = {"http": 80, "https": 443}
-
-Origin = tuple[str, str, int]
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-    url: str  # after any redirects
-    cookie: str  # what the reply set, as a request would send it back
 
 
 class Session:
@@ -56,12 +40,12 @@ class Session:
         self.offline = settings.is_offline()
         configured = {name: url for name in SERVICES if (url := settings.configured_url(name))}
         self._urls = {name: service.url for name, service in SERVICES.items()} | configured
-        self._trusted = {origin(url)[1:] for url in configured.values()}
+        self._trusted = {Origin.of(url)[1:] for url in configured.values()}
         self._contact = os.environ.get("PIPELINE_CONTACT") or settings.contact
         operator = f" ({quote(self._contact, safe=' @:/+,')})" if self._contact else ""
         self._headers = {"User-Agent": USER_AGENT + operator, "Accept-Encoding": "gzip"}
         self._stopping = threading.Event()
-        self._adapter = GuardedAdapter(self._trusts, settings.timeout, settings.host_connections, self._stopping)
+        self._transport = Transport(self._trusts, settings.timeout, settings.host_connections, self._stopping)
         self._ledger = Ledger()
         self._hosts: dict[tuple[Origin, str | None], Host] = {}
         self._quiet_until = 0.0
@@ -73,7 +57,7 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
-        self._adapter.close()
+        self._transport.close()
         self._ledger.close()
 
     def stop(self) -> None:
@@ -110,26 +94,22 @@ class Session:
 
     def host(self, url: str, service: str | None = None) -> Host:
         """An API and the photos on the same host have separate limits."""
-        key = (origin(url), service)
+        key = (Origin.of(url), service)
         return self._hosts.get(key) or self._hosts.setdefault(key, self._new_host(*key))
 
-    def _new_host(self, where: Origin, api: str | None) -> Host:
-        scheme, name, port = where
-        own = is_plainly_private(name)  # the user's own server needs no politeness, and no proxy
-        with requests.Session() as environment:
-            found = environment.merge_environment_settings(f"{scheme}://{name}:{port}", {}, None, None, None)
-        transport = {"verify": found["verify"], "proxies": {} if own else found["proxies"]}
+    def _new_host(self, origin: Origin, api: str | None) -> Host:
+        own = is_plainly_private(origin.host)  # the user's own server needs no politeness
         if api:
             quotas = COMMONS_WITHOUT_CONTACT if api == "commons" and not self._contact else SERVICES[api].requests
             interval = 0 if own else 1 / SERVICES[api].per_second
-            return Host(name, port, interval, 4, transport, f"{api} requests at {name}:{port}", request_quotas=quotas)
+            return Host(origin, interval, 1, f"{api} requests at {origin.url}", request_quotas=quotas)
         rate = self.settings.host_rate or (None if own else PUBLIC_HOST_RATE)
         interval, connections = 1 / rate if rate else 0, self.settings.host_connections
         for key, service in SERVICES.items():
-            if name in service.media_hosts:
+            if origin.host in service.media_hosts:
                 connections = min(connections, service.media_connections or connections)
-                return Host(name, port, interval, connections, transport, f"{key} media", (), service.media_bytes)
-        return Host(name, port, interval, connections, transport)
+                return Host(origin, interval, connections, f"{key} media", byte_quotas=service.media_bytes)
+        return Host(origin, interval, connections)
 
     def _trusts(self, host: str, port: int) -> bool:
         return self.settings.allow_private_hosts or (host, port) in self._trusted
@@ -142,7 +122,7 @@ class Session:
             if reply.status == 200:
                 return reply
             if reply.status not in REDIRECTS or "Location" not in reply.headers:
-                raise BadStatus(reply.status, reply.body)
+                raise BadStatus(reply.status)
             try:  # http.client reads headers as Latin-1
                 url = urljoin(url, quote(reply.headers["Location"], safe="%/:?#[]@!$&'()*+,;=", encoding="latin-1"))
             except ValueError:
@@ -158,17 +138,19 @@ class Session:
             try:
                 with host.slots:
                     self._await_turn(host)
-                    reply = self._send(host, url, max_bytes, headers)
-            except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-                trouble, down = _describe(error)  # its own text quotes the URL
+                    reply = self._transport.get(host.origin, url, headers, max_bytes)
+            except Interrupted as error:
+                trouble, down = str(error), error.whole_host
                 continue
+            if host.byte_quotas:
+                self._ledger.spend(host.account, host.byte_quotas, len(reply.body))
             if reply.status not in PASSING_TROUBLE:
                 host.succeeded()
                 return reply
             trouble, down = f"HTTP {reply.status}", False
             if reply.status == 429 or "Retry-After" in reply.headers:
                 pause = _retry_after(reply, FIRST_PAUSE_SECONDS * 2**attempt)
-                self._accept_wait(host, pause, f"{host.name} asks for a pause")
+                self._accept_wait(host, pause, f"{host.origin.host} asks for a pause")
                 host.pause(pause)
                 trouble, down = f"{trouble}: too many requests", reply.status == 429
         if host.failed() >= (1 if down and is_api else 3 if down or is_api else FAILURES_TO_GIVE_UP):
@@ -186,7 +168,7 @@ class Session:
 
     def _await_quota(self, host: Host, quotas: tuple[Quota, ...], amount: int) -> None:
         while quotas and (wait := self._ledger.claim(host.account, quotas, amount)):
-            self._accept_wait(host, wait, f"the quota of {host.name} is used up")
+            self._accept_wait(host, wait, f"the quota of {host.origin.host} is used up")
             self._sleep(wait)
 
     def _accept_wait(self, host: Host, seconds: float, cause: str) -> None:
@@ -203,75 +185,15 @@ class Session:
         if self._stopping.wait(seconds) if seconds > 0 else self._stopping.is_set():
             raise Postponed("interrupted")
 
-    def _send(self, host: Host, url: str, max_bytes: int, headers: Mapping[str, str]) -> Reply:
-        request = requests.PreparedRequest()
-        try:
-            request.prepare_method("GET")
-            request.prepare_url(url, None)
-            request.prepare_headers(headers)
-            request.prepare_auth(None)
-            if host.transport["proxies"] and requests.utils.select_proxy(url, host.transport["proxies"]):
-                with suppress(OSError):  # behind a proxy, outside names need not resolve here
-                    resolve(host.name, host.port, trusted=self._trusts(host.name, host.port))
-            response = self._adapter.send(request, stream=True, timeout=self.settings.timeout, **host.transport)
-        except PrivateAddress:
-            raise WebError("a private address, which needs --allow-private-hosts") from None
-        except ValueError:
-            raise Unacceptable("not a valid web address") from None
-        with response:
-            body = _read(response.raw, max_bytes) if response.status_code == 200 else response.raw.read(MAX_ERROR_BYTES)
-        if host.byte_quotas:
-            self._ledger.spend(host.account, host.byte_quotas, len(body))
-        cookie = "; ".join(f"{cookie.name}={cookie.value}" for cookie in response.cookies)
-        return Reply(response.status_code, response.headers, body, url, cookie)
 
-
-def origin(url: str) -> Origin:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in DEFAULT_PORTS and parts.hostname:
-            return parts.scheme, parts.hostname, parts.port or DEFAULT_PORTS[parts.scheme]
-    except ValueError:
-        pass
-    raise Unacceptable("not an http or https address")
-
-
-def without_keys(text: str) -> str:
-    """For any words of a service that are shown: it may quote the request."""
+def _hide_keys(record: logging.LogRecord) -> bool:
+    """urllib3 logs the URL of each request."""
+    text = record.getMessage()
     for service in SERVICES.values():
         if key := os.environ.get(service.key_variable or "", "").strip():
             text = text.replace(key, "***").replace(quote_plus(key), "***")
-    return text
-
-
-def _hide_keys(record: logging.LogRecord) -> bool:
-    record.msg, record.args = without_keys(record.getMessage()), ()
+    record.msg, record.args = text, ()
     return True
-
-
-def _read(raw: Any, max_bytes: int) -> bytes:
-    too_large = Unacceptable(f"over the limit of {max_bytes / 1e6:g} MB")
-    if (raw.length_remaining or 0) > max_bytes:
-        raise too_large
-    chunks, size = [], 0
-    for chunk in raw.stream(CHUNK_BYTES, decode_content=True):
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > max_bytes:
-            raise too_large
-    return b"".join(chunks)
-
-
-def _describe(error: Exception) -> tuple[str, bool]:
-    """The reason, and whether it concerns the whole host."""
-    cause = getattr(error.args[0], "reason", None) if error.args else None
-    if isinstance(error, requests.exceptions.SSLError):
-        return "no secure connection: check the host's certificate", True
-    if isinstance(cause, urllib3.exceptions.NewConnectionError | urllib3.exceptions.ProxyError):
-        return "no connection", True
-    if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
-        return "timed out", False
-    return "the connection broke", False
 
 
 def _retry_after(reply: Reply, default: float) -> float:

@@ -1,6 +1,7 @@
 """A real HTTP server on a free loopback port, which answers from a table of routes and logs each request."""
 
 import json
+import ssl
 import sys
 import threading
 import time
@@ -14,6 +15,7 @@ class Request:
     path: str
     lists: dict  # every value of each parameter
     headers: dict
+    client: tuple  # the same for all requests on one connection
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -33,14 +35,14 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 256
 
     def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):
+        if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):
             super().handle_error(request, client_address)
 
 
 class Loopback:
     """A route is a path, or a prefix that ends in '*'. Its value is a Reply or a body, or a function that gives one."""
 
-    def __init__(self):
+    def __init__(self, certificate=None):
         self.routes, self.requests = {}, []
         outer = self
 
@@ -50,7 +52,7 @@ class Loopback:
 
             def do_GET(self):
                 parts = urlsplit(self.path)
-                request = Request(unquote(parts.path), parse_qs(parts.query), dict(self.headers))
+                request = Request(unquote(parts.path), parse_qs(parts.query), dict(self.headers), self.client_address)
                 outer.requests.append(request)
                 reply = outer.answer(request)
                 if reply.raw is not None:
@@ -70,6 +72,10 @@ class Loopback:
                 pass
 
         self._server = _Server(("127.0.0.1", 0), Handler)
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         self.port = self._server.server_port
         self.url = f"http://127.0.0.1:{self.port}"
 
