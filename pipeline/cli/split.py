@@ -12,7 +12,7 @@ from taxonomy.errors import UserError
 
 def split(
     ratio: Annotated[
-        tuple[float, float, float] | None,
+        tuple[str, str, str] | None,
         typer.Option(
             metavar="A B C",
             help="Train, val and test, as fractions or percentages. Default: 0.6 0.1 0.3. A new ratio starts afresh.",

@@ -25,7 +25,7 @@ class SplitSettings(Section):
     def _as_fractions(cls, given: Any) -> tuple[float, ...]:
         remedy = "Give the shares of train, val and test, such as 0.6 0.1 0.3, 60 10 30 or 0.8 0 0.2."
         try:
-            train, val, test = shares = [] if isinstance(given, str) else [float(share) for share in given]
+            train, val, test = shares = [] if isinstance(given, str) else [_number(share) for share in given]
         except (TypeError, ValueError):
             raise ValueError(f"{given!r} is not three numbers. {remedy}") from None
         total, shown = sum(shares), f"{train:g} {val:g} {test:g}"
@@ -37,3 +37,8 @@ class SplitSettings(Section):
         if not fractions[0]:
             raise ValueError(f"{shown} leaves nothing to train on. {remedy}")
         return fractions
+
+
+def _number(share: object) -> float:
+    """Also as people type it: '60%', '0,6', or '0.6,' in a list."""
+    return float(str(share).rstrip("%,").replace(",", "."))

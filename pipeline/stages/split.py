@@ -20,7 +20,7 @@ from taxonomy.errors import UserError
 def split(
     *,
     workspace: WorkspaceLike = None,
-    ratio: Sequence[float] | None = None,
+    ratio: Sequence[float | str] | None = None,
     seed: int | None = None,
     group_by: GroupBy | None = None,
     min_per_species: int | None = None,

@@ -209,6 +209,12 @@ def test_a_new_ratio_starts_afresh_and_holds_for_later_calls(twenty):
     assert (result.train, result.val, result.test, result.moved) == (5, 0, 20, {})
 
 
+@pytest.mark.parametrize("typed", ["80% 0% 20%", "0,8 0 0,2", "0.8, 0, 0.2", ".8 0 .2"])
+def test_a_ratio_is_read_as_people_type_it(twenty, typed):
+    result = twenty.split(ratio=typed.split())
+    assert (result.train, result.val, result.test) == (16, 0, 4)
+
+
 def test_thirds_typed_as_033_do_not_count_as_a_new_ratio_each_time(twenty):
     twenty.split(ratio=(0.33, 0.33, 0.33))
     twenty.photos(CARDUI, 10)

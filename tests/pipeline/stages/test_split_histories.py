@@ -54,9 +54,12 @@ class History(RuleBasedStateMachine):
         joined = self.kin[one] | self.kin[other]
         self.kin.update(dict.fromkeys(joined, joined))
 
+    def anchors(self):
+        """Two photos and one of the museum's that no rule touches, so that something is always left to split."""
+        return {photo for index, photo in enumerate(self.kin) if index in (0, 1, 8)}
+
     def pick(self, number):
-        """Never the first two photos or the museum's first, so that something is always left to split."""
-        photos = [photo for index, photo in enumerate(self.kin) if index not in (0, 1, 8)]
+        photos = sorted(self.kin.keys() - self.anchors())
         return photos[number % len(photos)]
 
     @rule(photos=st.lists(st.tuples(species, facts, st.integers(1, 3), st.sampled_from([None, None, "no box"]))))
@@ -76,6 +79,14 @@ class History(RuleBasedStateMachine):
         self.ledger.link(self.pick(one), self.pick(other))
         self.join(self.pick(one), self.pick(other))
         self.split()
+
+    @rule(splits=st.permutations(["train", "val", "test"]))
+    def link_across_splits(self, splits):
+        photos = {split: photo for photo, split in self.ledger.splits().items() if photo not in self.anchors()}
+        if splits[0] in photos and splits[1] in photos:
+            self.ledger.link(photos[splits[0]], photos[splits[1]])
+            self.join(photos[splits[0]], photos[splits[1]])
+            self.split()
 
     @rule(which=picks, action=st.sampled_from(["accept", "reject", "none"]))
     def review(self, which, action):
