@@ -41,16 +41,19 @@ class Student:
         return cls(network, card, file_name(path), device)
 
     @torch.inference_mode()
-    def _detect(self, views: Sequence[View]) -> list[list[Find]]:
-        """Each view's boxes, best first."""
+    def candidates(self, views: Sequence[View]) -> torch.Tensor:
+        """As `Network.candidates`, on the host."""
         pixels = torch.from_numpy(np.stack([view.pixels(self.side) for view in views])).to(self._device)
         with inference_precision(self._device):
-            candidates = self.network.candidates(pixels).tolist()
+            return self.network.candidates(pixels).cpu()
+
+    def _detect(self, views: Sequence[View]) -> list[list[Find]]:
+        """Each view's boxes, best first."""
         return [
             distinct(
                 Find(view.to_photo(box), score, self.name, DOUBTFUL_BOX if score < self.card.sure_score else None)
                 for *box, score in rows
                 if score >= LOWEST_SCORE
             )
-            for view, rows in zip(views, candidates, strict=True)
+            for view, rows in zip(views, self.candidates(views).tolist(), strict=True)
         ]

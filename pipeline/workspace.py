@@ -19,7 +19,7 @@ DEFAULT_FOLDER = "dataset"
 CATALOG_FILE = "catalog.sqlite"
 SETTINGS_FILE = "pipeline.toml"
 NEW_SETTINGS = """\
-# Settings of this dataset; docs/settings.md lists them all. An option on the command line overrides them.
+# Settings of this dataset; docs/workspace.md lists them all. An option on the command line overrides them.
 # For example:
 #
 # [split]

@@ -21,7 +21,8 @@ from pipeline.workspace import Workspace
 
 NEIGHBOURS = 3
 ALIKE = 0.45  # mean cosine to the nearest sure crops, from which a doubtful box is accepted
-UNLIKE = 0.4  # and below which the Faster R-CNN's own confidence is not enough
+UNLIKE = 0.4  # and below which a sure box becomes doubtful,
+BEYOND_DOUBT = 0.55  # unless the teacher gave it this score
 SPECIES_REFERENCES = 150
 SHARED_REFERENCES = 300  # of any species with the same target, for the sake of species with few photos
 
@@ -91,7 +92,8 @@ def _judge(crops: list[tuple[Row, float, float]], typical: float) -> Iterator[Up
     for crop, to_target, _ in crops:
         doubt = crop["doubt"]
         if doubt in (None, SEVERAL_ANIMALS):
-            doubt = DOUBTFUL_BOX if crop["detector"] != TEACHER_NAME and to_target < UNLIKE else None
+            beyond_doubt = crop["detector"] == TEACHER_NAME and crop["score"] >= BEYOND_DOUBT
+            doubt = DOUBTFUL_BOX if to_target < UNLIKE and not beyond_doubt else None
         elif doubt != NOTHING_FOUND and to_target >= ALIKE:
             doubt = None
         doubts[crop["sample_id"]] = doubt
