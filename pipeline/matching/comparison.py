@@ -86,7 +86,7 @@ def _alignments(guesses: list[Guess], a: Photo) -> Iterator[tuple[float, Array]]
     """Each distinct way in which the views fit: its correlation, and the map from the other photo to `a`."""
     tried: list[Array] = []
     for host, host_view, guest, guest_view, guess in guesses:
-        side = round(views.SIDE * math.sqrt(area(guess)))
+        side = round(views.SIDE * math.sqrt(min(area(guess), 1)))
         rough, refined = refine(host.views["pixels"][host_view], guest.views["pixels"][guest_view], guess, side)
         if rough >= WORTH_DECODING:
             whole = host.frame(host_view) @ refined @ inverse(guest.frame(guest_view))
@@ -137,5 +137,6 @@ def _is_same_scene(found: Likeness, overall: float) -> bool:
     if found.overlap < 0.3:
         return False
     if found.plain_ground:
-        return found.bold_detail >= LINK_ON_PLAIN_GROUND
+        # A museum's ruler and colour chart are the same in every photo.
+        return found.bold_detail >= LINK_ON_PLAIN_GROUND and found.replaced <= MOST_REPLACED
     return found.detail >= SAME_SCENE or (overall >= SAME_SCENE and found.bold_detail >= 0.5)

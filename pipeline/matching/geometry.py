@@ -62,4 +62,6 @@ def tilt(degrees: float) -> Array:
     return np.array([[cos, -sin, (1 - cos + sin) / 2], [sin, cos, (1 - cos - sin) / 2], [0, 0, 1]])
 
 
-POSES = np.concatenate([TURNS, [tilt(degrees) for degrees in (-14, -7, 7, 14)]])
+# How a guest may lie in its host. Its middle alone finds two shots, or two crops, of which neither holds the other.
+POSES = np.concatenate([TURNS, [onto(centred(0.76, 0.76))], [tilt(degrees) for degrees in (-14, -7, 7, 14)]])
+UPRIGHT, OTHER_TURNS, MIDDLE, TILTS = (0, 1), range(2, 8), 8, range(9, 13)  # upright includes mirrored

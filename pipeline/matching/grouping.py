@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,11 +38,14 @@ class Pair:
 Graph = Mapping[str, list[tuple[str, float, Array]]]  # each neighbour, its loss, and the map from it
 
 
-def group_copies(copies: Mapping[str, Copy], pairs: Iterable[Pair]) -> Iterator[list[str]]:
+def group_copies(
+    copies: Mapping[str, Copy], pairs: Iterable[Pair], apart: Container[tuple[str, str]] = ()
+) -> Iterator[list[str]]:
     """Each group starts with its best copy.
 
     A photo joins through other copies only while the losses on the way add up to no more than one weak match, and
-    it still shows the same part of the scene. So a chain of weak matches never fuses its two ends.
+    it still shows the same part of the scene. So a chain of weak matches never fuses its two ends. Nor does any chain
+    fuse two photos that were compared and told `apart`, as the thumbnails of two burst shots could.
     """
     graph = defaultdict(list)
     for pair in pairs:
@@ -56,7 +59,12 @@ def group_copies(copies: Mapping[str, Copy], pairs: Iterable[Pair]) -> Iterator[
             if best not in placed:
                 near = _reach(graph, best, 1, placed)
                 direct = {best} | {other for other, _, _ in graph[best]}
-                group = [one for one in near if one in direct or _same_part(copies[best], copies[one], near[one])]
+                group = [
+                    one
+                    for one, to_best in near.items()
+                    if (min(one, best), max(one, best)) not in apart
+                    and (one in direct or _same_part(copies[best], copies[one], to_best))
+                ]
                 placed.update(group)
                 yield group
 

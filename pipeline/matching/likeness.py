@@ -42,12 +42,14 @@ def likeness(host: Array, guest: Array, warp: Array) -> Likeness:
     gain = math.exp(float((weights * np.log((first + 0.05) / (second + 0.05))).sum() / weights.sum()) / 2)
     first, second = first / gain, second * gain
     energy = (first + second) / 2
+    # Each picture in turn says where to look, so that a watermark over the other's smooth parts does not count.
+    bold_detail = max(_quantile(correlation, own / (own + BOLD), 0.25) for own in (first, second))
     # Over 2 x 2 tiles, leaving out the rim, where signatures and tilted corners hide what was there.
     first, second, both = (cv2.blur(tiles, (2, 2))[3:-2, 2:-1] for tiles in (first, second, both))
     return Likeness(
         overlap=float(shared.mean()),
         detail=_quantile(correlation, energy / (energy + FAINT), 0.5),
-        bold_detail=_quantile(correlation, energy / (energy + BOLD), 0.25),
+        bold_detail=bold_detail,
         replaced=min(float(((0.5 * own - both) / (own + 2 * FAINT)).max()) for own in (first, second)),
         moved=_moved(greys[0], greys[1], inside),
         hue=_hue_correlation(a, b, _tiles(inside) > 0.9),

@@ -93,7 +93,8 @@ def _verdicts(catalog: Catalog, settings: DedupSettings, unreadable: Mapping[str
             yield from _judge([records], reviewed, settings)
 
     copies = {photo: _copy(catalog, records[0], photo in reviewed) for photo, records in waiting.items()}
-    for group in group_copies(copies, [pair for pair in pairs if pair.a in copies and pair.b in copies]):
+    apart = {(a, b) for a, b in catalog.execute("SELECT photo_a, photo_b FROM links WHERE kind = 'burst'")}
+    for group in group_copies(copies, [pair for pair in pairs if pair.a in copies and pair.b in copies], apart):
         yield from _judge([waiting.pop(photo) for photo in group], reviewed, settings)
     for records in waiting.values():  # their copies no longer take part
         yield from _judge([records], reviewed, settings)

@@ -13,12 +13,24 @@ import cv2
 import numpy as np
 
 from pipeline.matching.codes import LENGTH, Windows, evened, turned
-from pipeline.matching.geometry import POSES, TURNS, WHOLE, Array, Box, inverse, pixels_of
+from pipeline.matching.geometry import (
+    MIDDLE,
+    OTHER_TURNS,
+    POSES,
+    TILTS,
+    TURNS,
+    UPRIGHT,
+    WHOLE,
+    Array,
+    Box,
+    inverse,
+    pixels_of,
+)
 from pipeline.matching.proposals import Shelf, batches, best_hits, hits_of
 from pipeline.matching.views import SIDE
 from pipeline.threads import ahead
 
-LEAST_COSINE = 0.71
+LEAST_COSINE = 0.7
 SHARES = (1, 0.92, 0.84, 0.76, 0.69, 0.63, 0.57, 0.52)  # of a side, that a crop keeps
 ANY_SHAPE_DOWN_TO = 0.69  # smaller crops keep the photo's shape, or one whole side
 STRIDE = 0.1  # of a window's side
@@ -55,7 +67,7 @@ class Effort:
     guests_per_batch: int
 
 
-FULL_EFFORT = Effort(tuple(range(len(POSES))), (2, len(TURNS), len(POSES)), 0.19, 4096)
+FULL_EFFORT = Effort((*UPRIGHT, MIDDLE, *OTHER_TURNS, *TILTS), (3, 9, 13), 0.17, 4096)
 
 Cell = tuple[Array, Array]  # the numbers of its probes, and their codes
 
@@ -64,9 +76,8 @@ def effort_for(photos: int) -> Effort:
     """Holds the time per photo level in a large scope: no turned crops, and half as many cells for twice the photos."""
     if photos <= FULL_EFFORT_UP_TO:
         return FULL_EFFORT
-    poses = (0, 1, *range(len(TURNS), len(POSES)))
     doublings = max(0, math.log2(photos / (2 * FULL_EFFORT_UP_TO)))
-    return Effort(poses, (2, 2, len(poses)), FULL_EFFORT.strong_term + 0.035 * doublings, 65536)
+    return Effort((*UPRIGHT, MIDDLE, *TILTS), (2, 3, 7), 0.19 + 0.035 * doublings, 65536)
 
 
 def wide_search(shelf: Shelf, pixels: Array, effort: Effort) -> Array:
