@@ -35,8 +35,11 @@ def refine(host: Array, guest: Array, guest_to_host: Array, side: int) -> tuple[
     """
     host, guest = at_one_scale(host, guest, guest_to_host, side)
     start = warp_between(host, guest, guest_to_host)
+    everywhere = np.ones(host.shape, np.uint8)
     try:
-        likeness, warp = cv2.findTransformECC(_evened(guest), _evened(host), start, cv2.MOTION_AFFINE, _STOP, None, 3)
+        likeness, warp = cv2.findTransformECC(
+            _evened(guest), _evened(host), start, cv2.MOTION_AFFINE, _STOP, everywhere, 3
+        )
     except cv2.error:  # how OpenCV says that they do not converge
         return 0, guest_to_host
     refined = pixels_of(host.shape) @ np.array([*warp, (0, 0, 1)]) @ inverse(pixels_of(guest.shape))

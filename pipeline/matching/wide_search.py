@@ -35,6 +35,7 @@ SHARES = (1, 0.92, 0.84, 0.76, 0.69, 0.63, 0.57, 0.52)  # of a side, that a crop
 ANY_SHAPE_DOWN_TO = 0.69  # smaller crops keep the photo's shape, or one whole side
 STRIDE = 0.1  # of a window's side
 HOSTS_PER_BATCH = 128
+WINDOWS_PER_PROBE = 12
 FULL_EFFORT_UP_TO = 3000  # photos
 
 
@@ -123,12 +124,21 @@ def _search(shelf: Shelf, pixels: Array, effort: Effort, guests: Array, cells: l
     found = [(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))]
     for rows, (numbers, probes) in zip(members, cells, strict=True):
         if len(rows) and len(numbers):
-            cosines = (windows.take(rows, axis=0) @ probes.T).ravel()
-            if len(near := (cosines > LEAST_COSINE).nonzero()[0]):
-                row, column = np.divmod(near, len(numbers))
-                found.append((rows[row], numbers[column], cosines[near]))
+            cosines = probes @ windows.take(rows, axis=0).T
+            if len(near := _near(cosines)):
+                probe, row = np.divmod(near, len(rows))
+                found.append((rows[row], numbers[probe], cosines.ravel()[near]))
     window, probe, score = map(np.concatenate, zip(*found, strict=True))
     host, window = np.divmod(window, len(CROPS.boxes))
     pose, guest = np.divmod(probe, len(guests))
     hits = hits_of(hosts[host], guests[guest], window, np.take(effort.poses, pose), score.round(3))
     return best_hits([hits], shelf)
+
+
+def _near(cosines: Array) -> Array:
+    """Flat indices into (probes, windows). Where all photos look alike, as from one museum's stage, only the best."""
+    near = np.flatnonzero(cosines > LEAST_COSINE)
+    if len(near) > WINDOWS_PER_PROBE * len(cosines):
+        floor = np.partition(cosines, -WINDOWS_PER_PROBE, axis=1)[:, -WINDOWS_PER_PROBE, None]
+        near = np.flatnonzero(cosines >= np.maximum(floor, LEAST_COSINE))
+    return near

@@ -161,7 +161,9 @@ def test_against_reports_the_overlap_with_another_set_and_stores_none_of_it(albu
     other.add("broken", b"<html>", "class_3")
     album.dedup()
     album.sql(
-        "INSERT INTO samples (sample_id, photo_id, record_id, species, split, group_id) SELECT photo_id, photo_id, record_id, species, 'train', '' FROM record_state WHERE source_ref LIKE '%1.jpg'"
+        """INSERT INTO samples (sample_id, photo_id, record_id, species, split, group_id)
+           SELECT photo_id, photo_id, record_id, species, 'train', ''
+           FROM record_state WHERE source_ref LIKE '%1.jpg'"""
     )
     revisions = album.sql("SELECT * FROM revisions")
 
