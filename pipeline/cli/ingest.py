@@ -10,11 +10,11 @@ from pipeline.settings.ingest import SOURCE_NAMES
 
 
 def _choice(metavar: str | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="What to download (remembered)")
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="What to download")
 
 
 def _fact(metavar: str | None, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="About a folder or table (remembered for it)")
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="About a folder or table")
 
 
 def ingest(

@@ -45,6 +45,8 @@ def download(
     if not wanted:
         return []
     web, postponed = session(), set()
+    if web.offline:
+        return ["offline"]
     with (
         storing(ws.root, settings.max_pixels) as storage,
         progress("Downloading", len(wanted)) as advance,

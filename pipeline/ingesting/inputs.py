@@ -12,13 +12,13 @@ from typing import Any, Literal
 from manifests.catalog import Catalog
 from pipeline.console import warn
 from pipeline.settings import validated
-from pipeline.settings.ingest import Description
+from pipeline.settings.ingest import Description, IngestSettings
 from pipeline.sources.archive import DESCRIPTOR
 from pipeline.sources.facts import HEADINGS
 from pipeline.sources.folder import storable
 from pipeline.sources.url_table import photo_columns, url_column
 from pipeline.sources.walking import PHOTO_SUFFIXES
-from pipeline.workspace import CATALOG_FILE
+from pipeline.workspace import CATALOG_FILE, Workspace
 from taxonomy.errors import UserError
 from taxonomy.genera import genus_lineage
 from taxonomy.names import parse_name
@@ -48,6 +48,15 @@ class Input:
     @property
     def is_list_of_names(self) -> bool:
         return self.kind in ("name", "checklist")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How one input is to be taken."""
+
+    description: Description
+    settings: IngestSettings
+    options: str  # those that are remembered for this input alone, as JSON
 
 
 def classify(argument: str | os.PathLike[str], workspace: Path) -> Input:
@@ -98,18 +107,23 @@ def default_checklist(workspace: Path) -> Input:
     return classify(DEFAULT_CHECKLIST, workspace)
 
 
-def describe(catalog: Catalog, source: Input, options: Mapping[str, Any]) -> Description:
-    """The options of this command, laid over those that the input was last given."""
-    earlier = json.loads(catalog.value("SELECT options FROM inputs WHERE location = ?", [source.key]) or "{}")
-    merged = earlier | {key: value for key, value in options.items() if value is not None}
-    return validated(Description, {key: value for key, value in merged.items() if value != ""})
+def plan(ws: Workspace, source: Input, own: Mapping[str, Any], shared: Mapping[str, Any]) -> Plan:
+    """Lays this command's options over those that the input was last given. `shared` hold for the whole workspace."""
+    earlier = json.loads(ws.catalog.value("SELECT options FROM inputs WHERE location = ?", [source.key]) or "{}")
+    merged = earlier | {key: value for key, value in own.items() if value is not None}
+    merged = {key: value for key, value in merged.items() if value != ""}
+    scope = {key: merged.pop(key) for key in list(merged) if key in IngestSettings.model_fields}
+    description = validated(Description, {} if source.is_list_of_names else merged)
+    settings = ws.settings.resolve(IngestSettings, **shared, **scope)
+    options = description.model_dump(exclude_defaults=True) | settings.model_dump(include=set(scope))
+    return Plan(description, settings, json.dumps(options, sort_keys=True))
 
 
-def remember(catalog: Catalog, inputs: Mapping[Input, Description]) -> None:
+def remember(catalog: Catalog, plans: Mapping[Input, Plan]) -> None:
     catalog.execute_many(
         """INSERT INTO inputs (location, is_name, options) VALUES (?, ?, ?)
            ON CONFLICT DO UPDATE SET options = excluded.options WHERE options != excluded.options""",
-        [(one.key, one.kind == "name", told.model_dump_json(exclude_defaults=True)) for one, told in inputs.items()],
+        [(source.key, source.kind == "name", plan.options) for source, plan in plans.items()],
     )
 
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Self
 from pipeline.ingesting import rows, tally
 from pipeline.ingesting.copying import copy_folder
 from pipeline.ingesting.downloading import download
-from pipeline.ingesting.inputs import Input
+from pipeline.ingesting.inputs import Input, Plan
 from pipeline.ingesting.listing import Listing
-from pipeline.ingesting.searching import Searcher, usable_sources
-from pipeline.settings.ingest import Description, IngestSettings
+from pipeline.ingesting.searching import Searcher, SearchLog
+from pipeline.settings.ingest import IngestSettings
 from pipeline.settings.services import ServicesSettings
 from pipeline.sources.folder import Folder, read_folder
 from pipeline.sources.licenses import allowed_families
@@ -38,7 +38,7 @@ class Job(ExitStack):
     def __init__(
         self,
         ws: Workspace,
-        inputs: Mapping[Input, Description],
+        inputs: Mapping[Input, Plan],
         settings: IngestSettings,
         services: ServicesSettings,
         *,
@@ -50,8 +50,8 @@ class Job(ExitStack):
         self._top_up, self._refresh = top_up, refresh
         self._folders: list[Folder] = []
         self._listings: list[Listing] = []
-        self._fetch: list[str] = []
-        self._sources: list[str] = []
+        self._searchers: dict[IngestSettings, Searcher] = {}
+        self._log = SearchLog()
         self._notes: list[str] = []
         self._resolved = Resolved({}, {}, {}, [])
 
@@ -61,30 +61,34 @@ class Job(ExitStack):
     def read_inputs(self, subspecies: bool | None) -> None:
         """Finds every mistake in the inputs, and resolves their names, before any record is written."""
         entries: list[Entry] = []
-        for source, description in self._inputs.items():
+        for source, plan in self._inputs.items():
             if source.is_list_of_names:
                 names = [Entry(source.location)] if source.kind == "name" else read_checklist(source.path)
-                self._fetch += [entry.name for entry in names]
+                if plan.settings not in self._searchers:
+                    searcher = Searcher(self._ws.catalog, lambda: self._web, plan.settings, self._log)
+                    self._searchers[plan.settings] = searcher
+                    self._notes += searcher.notes
+                self._searchers[plan.settings].names += [entry.name for entry in names]
                 entries += names
             elif source.kind == "folder":
-                self._folders.append(read_folder(source.path, description))
+                self._folders.append(read_folder(source.path, plan.description))
                 entries += self._folders[-1].entries.values()
             else:
-                listing = self.enter_context(closing(Listing(source, description, self._settings)))
+                listing = self.enter_context(closing(Listing(source, plan.description, plan.settings)))
                 if self._refresh or not listing.is_current(self._ws.catalog):
                     self._listings.append(listing)
                     entries += listing.read()
-        if self._fetch:
-            self._sources, self._notes = usable_sources(self._settings)
+        fetch = [name for searcher in self._searchers.values() for name in searcher.names]
         services = list(dict.fromkeys(SOURCES[source].service for source in self._sources))
         only_names = all(source.is_list_of_names for source in self._inputs)
-        if self._fetch and only_names and self._services.is_offline() and not self._has_downloads():
+        searched_before = self._ws.catalog.value("SELECT 1 FROM photo_searches")
+        if fetch and only_names and self._services.is_offline() and not searched_before:
             raise UserError(
                 "Photos for Latin names come from online services, and this run is offline (--offline or "
                 "PIPELINE_OFFLINE). Run it online, or give a folder of photos."
             )
         self._resolved = resolve_names(
-            self._ws, entries, self._get_json, fetch=self._fetch, sources=services, subspecies=subspecies
+            self._ws, entries, self._get_json, fetch=fetch, sources=services, subspecies=subspecies
         )
 
     def run(self) -> IngestResult:
@@ -94,26 +98,24 @@ class Job(ExitStack):
         for folder in self._folders:
             self._notes += folder.notes + copy_folder(ws, folder, settings, refresh=self._refresh)
         remote = [source.key for source in self._inputs if source.kind in ("table", "archive")] + self._sources
-        searcher = Searcher(ws.catalog, lambda: self._web, settings, self._sources)
         for round_number in range(ROUNDS if remote else 0):
-            searcher.search(self._resolved.targets, None if round_number else self._stale_before())
+            self._search(None if round_number else self._stale_before())
             unfinished = ws.catalog.stamp(["records"])
             waits = download(ws, lambda: self._web, settings, None if self._top_up else remote, retry=not round_number)
             rows.reject_placeholders(ws.catalog)
             if waits or unfinished == ws.catalog.stamp(["records"]):
                 self._notes += [f"Downloads stopped: {reason}." for reason in waits]
                 break
-        return self._result(searcher, len(tally.stored_rows(ws.catalog) - before))
+        return self._result(len(tally.stored_rows(ws.catalog) - before))
 
     def survey(self) -> IngestResult:
         """A dry run, on a copy of the catalog: lists all that `run` would, and fetches nothing."""
         self._list_tables()
-        searcher = Searcher(self._ws.catalog, lambda: self._web, self._settings, self._sources)
-        searcher.search(self._resolved.targets, self._stale_before())
+        self._search(self._stale_before())
         self._notes += [note for folder in self._folders for note in folder.notes]
         species = {*self._resolved.species.values(), *self._resolved.unresolved}
-        available = tally.available(self._ws.catalog, species, self._folders, searcher.totals, self._settings)
-        return replace(self._result(searcher, 0), available=available)
+        available = tally.available(self._ws.catalog, species, self._folders, self._log.totals, self._settings)
+        return replace(self._result(0), available=available)
 
     def has_photos(self) -> bool:
         """Whether these inputs have given any, in this run or an earlier one."""
@@ -137,13 +139,19 @@ class Job(ExitStack):
 
         return self.enter_context(Session(self._services))
 
+    @property
+    def _sources(self) -> list[str]:
+        return list(dict.fromkeys(source for searcher in self._searchers.values() for source in searcher.sources))
+
+    def _search(self, stale_before: datetime | None) -> None:
+        for searcher in self._searchers.values():
+            species = set(map(self._resolved.species.get, searcher.names))
+            searcher.search([target for target in self._resolved.targets if target.species in species], stale_before)
+
     def _get_json(self, service: str, path: str, params: Mapping[str, Any]) -> Any:
         if self._services.is_offline():
             raise Postponed("offline")
         return self._web.get_json(service, path, params)
-
-    def _has_downloads(self) -> bool:
-        return bool(self._ws.catalog.value("SELECT 1 FROM photo_searches"))
 
     def _list_tables(self) -> None:
         rows.apply_licenses(self._ws.catalog, allowed_families(self._settings.allow_licenses))
@@ -154,11 +162,11 @@ class Job(ExitStack):
         now = datetime.now(UTC)
         return now if self._refresh else now - TOP_UP_AFTER if self._top_up else None
 
-    def _result(self, searcher: Searcher, new: int) -> IngestResult:
+    def _result(self, new: int) -> IngestResult:
         asked = {SOURCES[source].service for source in self._sources}
-        trouble = {**self._resolved.unreachable, **searcher.trouble}
+        trouble = {**self._resolved.unreachable, **self._log.trouble}
         return replace(
-            tally.count(self._ws.catalog, self._resolved.targets, self._settings, self._notes),
+            tally.count(self._ws.catalog, self._resolved.targets, self._sources, self._settings, self._notes),
             new=new,
             unresolved=self._resolved.unresolved,
             unavailable={SERVICES[service].title: reason for service, reason in trouble.items() if service in asked},

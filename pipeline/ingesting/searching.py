@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -40,7 +40,7 @@ class Findings:
     note: str | None = None
 
 
-def usable_sources(settings: IngestSettings) -> tuple[list[str], list[str]]:
+def _usable_sources(settings: IngestSettings) -> tuple[list[str], list[str]]:
     """The chosen sources that can apply the filters, and a note on each that cannot."""
     usable, notes = [], []
     for name in settings.sources:
@@ -53,19 +53,29 @@ def usable_sources(settings: IngestSettings) -> tuple[list[str], list[str]]:
             usable.append(name)
     if not usable:
         raise UserError(f"{' '.join(notes)} Choose another --source, or lift the filter with the value 'any'.")
+    if settings.filters:
+        notes.append(f"Filters: {', '.join(f'{key} {value}' for key, value in settings.filters.items())}.")
     return usable, notes
 
 
+@dataclass
+class SearchLog:
+    """What all the searches of a run have met."""
+
+    trouble: dict[str, str] = field(default_factory=dict)  # by service, why it did not answer
+    failures: Counter[str] = field(default_factory=Counter)  # by service, in a row
+    totals: dict[str, dict[str, int]] = field(default_factory=dict)  # by species, then by source
+
+
 class Searcher:
-    """The sources fill each species in their order. `trouble` has, by service, why one did not answer."""
+    """Searches with one choice of sources and filters. The sources fill each species in their order."""
 
     def __init__(
-        self, catalog: Catalog, web: Callable[[], "Session"], settings: IngestSettings, sources: Sequence[str]
+        self, catalog: Catalog, web: Callable[[], "Session"], settings: IngestSettings, log: SearchLog
     ) -> None:
-        self._catalog, self._web, self._settings, self._sources = catalog, web, settings, sources
-        self.trouble: dict[str, str] = {}
-        self.totals: dict[str, dict[str, int]] = defaultdict(dict)  # by species, then by source
-        self._failures: dict[str, int] = defaultdict(int)
+        self._catalog, self._web, self._settings, self._log = catalog, web, settings, log
+        self.sources, self.notes = _usable_sources(settings)
+        self.names: list[str] = []
 
     def search(self, targets: Sequence["Target"], stale_before: datetime | None) -> None:
         """A source that had no more is asked again if its answer is older than `stale_before`."""
@@ -76,7 +86,7 @@ class Searcher:
             by_species[target.species].append(target)
         with progress("Finding photos", len(by_species)) as advance:
             for species, taxa in by_species.items():
-                for source in self._sources:
+                for source in self.sources:
                     # Taxa that the name map merges share one number. What some lack, the second pass makes up.
                     for sharers in (range(len(taxa), 0, -1), [1] * len(taxa))[: 2 if len(taxa) > 1 else 1]:
                         for target, among in zip(taxa, sharers, strict=True):
@@ -105,7 +115,7 @@ class Searcher:
     ) -> None:
         service, settings = SOURCES[source].service, self._settings
         query = Query(target.given_name, target.name, target.keys.get(service), settings)
-        if (SOURCES[source].by_key and not query.key) or self._failures[service] >= FAILURES_TO_GIVE_UP:
+        if (SOURCES[source].by_key and not query.key) or self._log.failures[service] >= FAILURES_TO_GIVE_UP:
             return
         terms = json.dumps([query.name, query.key, settings.life_stage, settings.filters, sorted(query.licenses)])
         if self._catalog.value(
@@ -117,12 +127,12 @@ class Searcher:
         found, answered = Findings(), True
         try:
             self._gather(SOURCES[source].search(self._web(), query), query, count, found)
-            self._failures[service] = 0
+            self._log.failures[service] = 0
         except (WebError, LookupError, TypeError, ValueError, AttributeError) as error:
             answered = False  # what came before the failure is still taken
             self._note_failure(service, error)
         if found.total is not None:
-            self.totals[target.species][source] = found.total
+            self._log.totals.setdefault(target.species, {})[source] = found.total
         chosen = spread(found.candidates.values(), count, taken)
         with self._catalog.transaction():
             rows.add_records(self._catalog, chosen + found.unlicensed, source, query.licenses)
@@ -164,5 +174,5 @@ class Searcher:
         if isinstance(error, BadStatus) and error.status in (401, 403):
             variable = SERVICES[service].key_variable
             error = Blocked(f"it refuses the key in {variable}" if variable else f"blocked: {error}")
-        self.trouble[service] = str(error) if isinstance(error, WebError) else "its reply is not in the known form"
-        self._failures[service] += FAILURES_TO_GIVE_UP if isinstance(error, Unavailable) else 1
+        self._log.trouble[service] = str(error) if isinstance(error, WebError) else "its reply is not in the known form"
+        self._log.failures[service] += FAILURES_TO_GIVE_UP if isinstance(error, Unavailable) else 1

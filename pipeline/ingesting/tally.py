@@ -24,7 +24,9 @@ def stored_rows(catalog: Catalog) -> set[int]:
     return {row for (row,) in catalog.execute("SELECT rowid FROM records WHERE status = 'stored'")}
 
 
-def count(catalog: Catalog, targets: Sequence["Target"], settings: IngestSettings, notes: list[str]) -> IngestResult:
+def count(
+    catalog: Catalog, targets: Sequence["Target"], searched: Sequence[str], settings: IngestSettings, notes: list[str]
+) -> IngestResult:
     reasons: dict[str, Counter[str]] = {status: Counter() for status in ("listed", "stored", "rejected", "failed")}
     sources, left_out, unknown = Counter[str](), Counter[str](), 0
     for status, reason, source, license, downloaded, number in catalog.execute(
@@ -40,7 +42,7 @@ def count(catalog: Catalog, targets: Sequence["Target"], settings: IngestSetting
     by_species = catalog.mapping(_BY_SPECIES.format("status = 'stored' AND species IS NOT NULL"))
     searches = catalog.execute("SELECT * FROM photo_searches ORDER BY given_name, source").fetchall()
     asked = {target.given_name for target in targets}
-    searches = [row for row in searches if row["given_name"] in asked and row["source"] in settings.sources]
+    searches = [row for row in searches if row["given_name"] in asked and row["source"] in searched]
     early = [
         f"{row['source']} stopped short for {row['given_name']}: {row['note']}." for row in searches if row["note"]
     ]

@@ -25,7 +25,7 @@ def on_trial(where: WorkspaceLike) -> Iterator[Workspace]:
         with open_workspace(where, create=True) as ws:
             try:
                 yield ws
-            except UserError:
+            except (UserError, OSError):
                 unused = root / CATALOG_FILE in new_entries and not ws.catalog.value("SELECT 1 FROM records")
                 raise
     finally:

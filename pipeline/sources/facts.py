@@ -1,5 +1,6 @@
 """What a user says about single photos, in a table's columns or a file's name, and how it becomes a record."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -69,7 +70,8 @@ def described(facts: Mapping[str, str], description: Description, default_source
         animal = inaturalist.observation_id(on_inaturalist[1])
     elif "specimen" in facts:
         # Two collections may use the same numbers. "NHM 12" and "nhm12" are one specimen.
-        animal = f"{description.source_name or 'own'}:{''.join(facts['specimen'].split()).upper()}"
+        number = "".join(unicodedata.normalize("NFKC", facts["specimen"]).split()).upper()
+        animal = f"{description.source_name or 'own'}:{number}"
     return Record(
         source=source,
         page_url=page,

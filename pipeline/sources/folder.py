@@ -87,7 +87,7 @@ def _take_own_labels(folder: Folder, classes: dict[str, str]) -> None:
     paths = [name.split("/") for name in folder.entries]
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*(path[:-1] for path in paths), strict=False))))
     labels = {"/".join(path): "/".join(path[shared:]) for path in paths}
-    if classes and all(label.isdecimal() for label in labels.values()):
+    if classes and labels and all(label.isdecimal() for label in labels.values()):
         numbers = {int(label) for label in labels.values()}
         first = 1 if 0 not in numbers and len(classes) in numbers else 0
         if not numbers <= set(range(first, first + len(classes))) or not numbers & {0, len(classes)}:
@@ -128,6 +128,11 @@ def _notes(folder: Folder, contents: Contents, sidecars: Sidecars, description: 
         notes.append(f"No photo for {counted(len(rows), 'row')}, such as '{rows[0].file}' ({rows[0].where}).")
     if sidecars.rows and (bare := [file for file in contents.photos if file.relative not in sidecars.rows]):
         notes.append(f"No metadata row for {counted(len(bare), 'photo')}, such as {storable(bare[0].relative)}.")
+    notes += [
+        f"{path} has no column of specimen numbers. If one holds them, head it 'specimen', so that a specimen's photos "
+        "share a split."
+        for path in sidecars.without_specimens[:1]
+    ]
     specimens = [photo for photo in folder.photos if photo.record.setting == "specimen"]
     if unnumbered := sum(not photo.record.observation_id for photo in specimens):
         notes.append(

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from typing import NamedTuple
 
 LIFE_STAGES = {
@@ -67,7 +68,7 @@ def suits_life_stage(stage: str | None, wanted: str) -> bool:
 
 
 def sex(text: str | None) -> str | None:
-    return SEXES.get((text or "").strip().lower())
+    return SEXES.get(unicodedata.normalize("NFKC", text or "").strip(" .").lower())
 
 
 def credit(author: str | None, license: str | None) -> str | None:

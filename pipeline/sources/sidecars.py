@@ -34,6 +34,7 @@ class Sidecars:
         self.unmatched: list[Row] = []
         self.classes: dict[str, str] = {}
         self.has_splits = False
+        self.without_specimens: list[Path] = []  # tables with columns that were not understood
         self._photos = contents.photos
         self._description = description
         # A table deeper in the tree is nearer to its photos, so it comes later and has the last word.
@@ -55,6 +56,9 @@ class Sidecars:
             raise UserError(f"{path} has no column that names each photo's file. Head one 'file'.")
         names, facts = NameColumns.find(table), FactColumns(table, self._description)
         self.has_splits |= facts.has_splits
+        understood = {table.find(heading) for heading in HEADINGS}
+        if "specimen" not in facts.columns and not understood.issuperset(range(len(table.columns))):
+            self.without_specimens.append(path)
         for line, cells in table.rows():
             yield Row(
                 f"{path}, line {line}", cells[column], names.entry(cells) if names else None, facts.read(line, cells)

@@ -15,15 +15,27 @@ from taxonomy.errors import UserError
 from taxonomy.tables import Table, read_table
 
 SAMPLE_ROWS = 200
+ANY_LINK_HEADINGS = ("url", "urls", "link", "identifier")
 
 
 def url_column(table: Table) -> int | None:
     """The column of photo addresses, if there is one: by its heading, or else by what it holds."""
     sample = [cells for _, cells in islice(table.rows(), SAMPLE_ROWS)]
+    linking = {column for cells in sample for column, cell in enumerate(cells) if "://" in cell}
+    photos = [column for column in photo_columns(table) if column in linking]
     for heading in URL_HEADINGS:
-        if (column := table.find(heading)) is not None and any("://" in cells[column] for cells in sample):
-            return column
-    return next((column for column in photo_columns(table) if any("://" in cells[column] for cells in sample)), None)
+        if (column := table.find(heading)) in linking:
+            if heading not in ANY_LINK_HEADINGS or column in photos:
+                return column
+            if not photos and not _has_one_row_per_species(table, sample):
+                return column
+    return next(iter(photos), None)
+
+
+def _has_one_row_per_species(table: Table, sample: list[list[str]]) -> bool:
+    """As a checklist has, whose links lead to pages about the species."""
+    names = NameColumns.find(table)
+    return names is not None and len(set(map(names.entry, sample))) == len(sample) > 2
 
 
 def photo_columns(table: Table) -> list[int]:

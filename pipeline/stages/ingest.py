@@ -44,18 +44,18 @@ def ingest(
 ) -> IngestResult:
     """Each input is a Latin name, a checklist, a folder of photos, a table of URLs or a Darwin Core Archive.
 
-    With none, it tops up and retries the earlier ones, or reads `species.txt`. The options from `sources` to
-    `subspecies` are remembered for the workspace, and those from `source_name` to `own_splits` for the folders and
-    tables that they came with. The rest hold for this call alone. docs/sources.md explains them all.
+    With none, it tops up and retries the earlier ones, or reads `species.txt`. `per_species`, `allow_licenses`, `size`
+    and `subspecies` are remembered for the workspace. The last four options hold for this call alone, and the others
+    are remembered for the inputs that they came with. docs/sources.md explains them all.
     """
     from pipeline.ingesting import inputs as given
     from pipeline.ingesting.job import Job
     from pipeline.ingesting.trial import on_trial, scratch_copy
 
-    options = {
-        **{"sources": sources, "per_species": per_species, "allow_licenses": allow_licenses, "size": size},
-        **{"life_stage": life_stage, "basis": basis, "country": country, "bbox": bbox, "since": since, "until": until},
-    }
+    shared = {"per_species": per_species, "allow_licenses": allow_licenses, "size": size}
+    # Kept with their inputs: a search engine or larvae asked for one species must not top up all the others.
+    scope = {"sources": sources, "life_stage": life_stage, "basis": basis, "country": country, "bbox": bbox}
+    scope |= {"since": since, "until": until}
     told = {
         **{"source_name": source_name, "license": license, "credit": credit, "setting": setting, "species": species},
         **{"label_basis": label_basis, "pattern": pattern, "own_labels": own_labels, "own_splits": own_splits},
@@ -72,13 +72,15 @@ def ingest(
                 "For Latin names, see --source, --allow-licenses and --basis."
             )
     with scratch_copy(root) if dry_run else on_trial(workspace) as ws:
-        settings = ws.settings.resolve(IngestSettings, **options)
+        settings = ws.settings.resolve(IngestSettings, **shared)
         services = ws.settings.resolve(ServicesSettings, offline=offline, allow_private_hosts=allow_private_hosts)
-        chosen = {one: given.describe(ws.catalog, one, told) for one in named or given.earlier_inputs(ws.catalog, root)}
-        with Job(ws, chosen, settings, services, top_up=not inputs, refresh=refresh) as job:
+        plans = {
+            one: given.plan(ws, one, scope | told, shared) for one in named or given.earlier_inputs(ws.catalog, root)
+        }
+        with Job(ws, plans, settings, services, top_up=not inputs, refresh=refresh) as job:
             job.read_inputs(subspecies)
-            given.remember(ws.catalog, chosen)
-            ws.settings.remember(IngestSettings, **options)
+            given.remember(ws.catalog, plans)
+            ws.settings.remember(IngestSettings, **shared)
             if dry_run:
                 return ws.report(job.survey())
             result = job.run()

@@ -21,6 +21,7 @@ class Host:
     byte_quotas: tuple[Quota, ...] = ()
     slots: threading.Semaphore = field(init=False)
     paused_until: float = 0.0
+    has_answered: bool = False
     _next_turn: float = 0.0
     _failures: int = 0
     _down: tuple[float, Unavailable] | None = None
@@ -42,7 +43,7 @@ class Host:
             self.paused_until = max(self.paused_until, time.monotonic() + seconds)
 
     def succeeded(self) -> None:
-        self._failures = 0
+        self._failures, self.has_answered = 0, True
 
     def failed(self) -> int:
         """Counts a request that failed through all its retries. Returns how many have, in a row."""

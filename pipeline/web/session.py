@@ -25,6 +25,7 @@ PUBLIC_HOST_RATE = 10  # photos a second from a host that publishes no limit
 MAX_REDIRECTS = 8
 MAX_REPLY_BYTES = 200_000_000  # of an API; a page of iNaturalist observations reaches tens of megabytes
 FIRST_RETRY_SECONDS = 0.25
+PATIENT_RETRIES = 4  # more: with the usual three, half a minute in all
 FIRST_PAUSE_SECONDS = 5  # after a 429 that names no time
 FAILURES_TO_GIVE_UP = 20
 WORTH_MENTIONING_SECONDS = 20
@@ -85,11 +86,11 @@ class Session:
     def download(self, url: str, max_bytes: int) -> Reply:
         return self._follow(url, None, max_bytes, self._headers)
 
-    def attempts(self) -> Iterator[int]:
+    def attempts(self, extra: int = 0) -> Iterator[int]:
         """Counts the tries at one request from 0, with a growing pause between them."""
         yield 0
-        for retry in range(self.settings.retries):
-            self._sleep(FIRST_RETRY_SECONDS * 2**retry)
+        for retry in range(self.settings.retries + extra):
+            self._sleep(min(FIRST_RETRY_SECONDS * 2**retry, 60))
             yield retry + 1
 
     def host(self, url: str, service: str | None = None) -> Host:
@@ -134,13 +135,17 @@ class Session:
 
     def _persist(self, host: Host, url: str, max_bytes: int, headers: Mapping[str, str], *, is_api: bool) -> Reply:
         """One address, with retries."""
-        for attempt in self.attempts():
+        retries = self.settings.retries
+        # When a host that has answered cannot be reached, the fault is likely our own line's, and soon over.
+        for attempt in self.attempts(extra=PATIENT_RETRIES if retries and host.has_answered else 0):
             try:
                 with host.slots:
                     self._await_turn(host)
                     reply = self._transport.get(host.origin, url, headers, max_bytes)
             except Interrupted as error:
                 trouble, down = str(error), error.whole_host
+                if attempt >= retries and not down:
+                    break
                 continue
             if host.byte_quotas:
                 self._ledger.spend(host.account, host.byte_quotas, len(reply.body))
@@ -153,6 +158,8 @@ class Session:
                 self._accept_wait(host, pause, f"{host.origin.host} asks for a pause")
                 host.pause(pause)
                 trouble, down = f"{trouble}: too many requests", reply.status == 429
+            if attempt >= retries:
+                break
         if host.failed() >= (1 if down and is_api else 3 if down or is_api else FAILURES_TO_GIVE_UP):
             raise host.give_up(Unavailable(trouble))
         raise WebError(trouble)

@@ -103,3 +103,9 @@ def test_a_benchmark_keeps_its_own_labels_and_splits(layout, write, manifest):
     pipeline.ingest("ip102", own_labels=True, own_splits=True)
     found = {(row["species"], row["given_split"]) for row in manifest()}
     assert found == {("rice leaf roller", "train"), ("Xylotrechus", "val"), ("Xylotrechus", "test")}
+
+
+def test_a_column_that_may_hold_specimen_numbers_is_pointed_out(write):
+    write("museum/Vanessa cardui/1.jpg")
+    write("museum/metadata.csv", "file,Inventarnummer\n1.jpg,44\n")
+    assert "head it 'specimen'" in pipeline.ingest("museum").summary()

@@ -241,3 +241,20 @@ def test_the_users_proxy_is_used_but_is_no_way_around_the_guard(table, services,
         assert not other_host.requests
         assert pipeline.ingest(allow_private_hosts=True).stored == 2
     assert (len(other_host.requests), behind.requests) == (1, [])
+
+
+def test_a_host_that_has_answered_is_waited_for_through_a_short_loss_of_the_line(table, monkeypatch):
+    from pipeline.web import connections
+
+    connect, tries = connections.create_connection, itertools.count()
+
+    def flaky(*arguments, **options):
+        if 1 <= next(tries) <= 6:
+            raise OSError("Network is unreachable")
+        return connect(*arguments, **options)
+
+    monkeypatch.setattr(connections, "create_connection", flaky)
+    with Loopback() as host:
+        host.routes["/*"] = lambda request: Reply(picture(request.path), headers={"Connection": "close"})
+        urls = table(*images(3, host.url), settings="[taxonomy]\nservices = []\n[services]\nhost_connections = 1")
+        assert pipeline.ingest(urls, allow_private_hosts=True).stored == 3

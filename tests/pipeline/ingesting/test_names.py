@@ -219,3 +219,24 @@ def test_a_base_url_in_the_settings_file_is_used_and_trusted(services, write, mo
     with pipeline.workspace.open_workspace("dataset", create=True) as ws:
         assert ws.settings.resolve(ServicesSettings).configured_url("inaturalist") == f"{url}/"
     assert pipeline.ingest(CARDUI, sources="inaturalist").stored == 1
+
+
+def test_a_source_or_filter_stays_with_the_names_that_it_was_given_for(services, manifest):
+    services.add_species(CARDUI, pictures(1, 1))
+    services.add_species(CARDUI, pictures(2, 2), life_stage="larva")
+    services.add_species(RAPAE, pictures(3, 1))
+    services.add_species(RAPAE, pictures(4, 3), life_stage="larva")
+    pipeline.ingest(CARDUI, per_species=2)
+    assert "life_stage larva" in pipeline.ingest(RAPAE, life_stage="larva", sources="gbif").summary()
+    pipeline.ingest(per_species=9)
+    assert Counter((row["species"], row["life_stage"]) for row in manifest()) == {
+        (CARDUI, None): 1,
+        (RAPAE, "larva"): 3,
+    }
+
+
+def test_a_checklist_with_a_link_for_each_species_is_still_a_checklist(services, write):
+    services.add_species("Aglais io", pictures(1, 2))
+    rows = [f"{name},{services.url}/taxa/{n}\n" for n, name in enumerate((CARDUI, RAPAE, "Aglais io"))]
+    assert pipeline.ingest(write("list.csv", "species,url\n" + "".join(rows))).stored == 2
+    assert not services.asked("/taxa")
