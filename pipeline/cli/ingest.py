@@ -21,7 +21,7 @@ def ingest(
     inputs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[INPUT]...",
+            metavar="INPUT",
             help="Latin names in quotes, checklists, folders of photos, tables of URLs, Darwin Core Archives. "
             "With none: tops up and retries the earlier ones, or reads species.txt.",
         ),

@@ -21,7 +21,7 @@ from pipeline.workspace import Workspace
 if TYPE_CHECKING:
     from pipeline.matching.fingerprints import Fingerprint
 
-CHANGED = "replaced: the file has changed"
+CHANGED = "replaced: the file, or what is said of it, has changed"
 MOVED = "replaced: the file has moved"
 
 
@@ -106,6 +106,8 @@ def _save(catalog: Catalog, root: str, settings: IngestSettings, copies: list[Co
     from pipeline.matching.fingerprints import store_fingerprints
 
     with catalog.transaction():
+        # A file that cannot be read just now, as on a network drive, does not displace its stored copy.
+        copies = [copy for copy in copies if copy.status != "failed" or not _is_stored(catalog, copy)]
         ids = [_identify(catalog, copy) for copy in copies]
         # Of two copies of one folder, the record goes on naming the first for as long as that exists.
         owned = [
@@ -122,6 +124,11 @@ def _save(catalog: Catalog, root: str, settings: IngestSettings, copies: list[Co
             ],
         )
         store_fingerprints(catalog, {c.photo.photo_id: c.fingerprint for c in copies if c.photo and c.fingerprint})
+
+
+def _is_stored(catalog: Catalog, copy: Copy) -> bool:
+    query = "SELECT 1 FROM files JOIN records USING (record_id) WHERE path = ? AND status = 'stored'"
+    return bool(catalog.value(query, [copy.local.record.source_ref]))
 
 
 def _identify(catalog: Catalog, copy: Copy) -> str:

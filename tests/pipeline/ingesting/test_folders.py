@@ -44,10 +44,19 @@ def test_a_changed_file_is_noticed_even_with_its_old_date(photos, manifest):
     path.write_bytes(picture("edited"))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert pipeline.ingest(photos).new == 1
-    assert [row["reason"] for row in manifest(status="rejected")] == ["replaced: the file has changed"]
+    assert [row["reason"] for row in manifest(status="rejected")] == [copying.CHANGED]
     path.write_bytes(original)
     assert pipeline.ingest(photos).stored == 3
     assert Path("dataset", manifest(species="Pieris rapae", status="kept")[0]["path"]).read_bytes() == original
+
+
+def test_a_file_that_cannot_be_read_just_now_keeps_its_stored_copy(photos):
+    pipeline.ingest(photos)
+    for name in ("1.jpg", "new.jpg"):
+        (photos / "Pieris_rapae" / name).unlink(missing_ok=True)
+        (photos / "Pieris_rapae" / name).symlink_to("unplugged.jpg")
+    result = pipeline.ingest(photos)
+    assert (result.stored, result.failed) == (3, {"cannot be read": 1})
 
 
 def test_a_touched_file_outdates_nothing(photos, revisions):
