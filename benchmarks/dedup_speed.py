@@ -4,7 +4,7 @@
     python -m benchmarks.dedup_speed PHOTOS... --peer PYTHON --side 2048 --methods phash
 
 PHOTOS hold one folder per species. They are brought to --side, with grain where that enlarges them, so that files are
-as slow to decode as a camera's. One in three gets an edited copy. PYTHON has imagededup and timm installed.
+as slow to decode as a camera's. Some get an edited copy. PYTHON has imagededup and timm installed.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from pipeline.threads import ahead
 from pipeline.workspace import open_workspace
 
 
-def make_folder(sources: Sequence[Path], side: int, seed: int, scratch: Path) -> list[tuple[str, str, str]]:
+def make_folder(sources: Sequence[Path], side: int, seed: int, every: int, scratch: Path) -> list[tuple[str, str, str]]:
     grain = Image.effect_noise((side, side), 4).convert("RGB")
 
     def resize(number: int) -> None:
@@ -40,7 +40,7 @@ def make_folder(sources: Sequence[Path], side: int, seed: int, scratch: Path) ->
         sized.save(folder / f"{number}.jpg", quality=90)
 
     list(ahead(resize, range(len(sources))))
-    return plant((scratch / "sized").glob("*/*.jpg"), scratch / "photos", seed, every=3)
+    return plant((scratch / "sized").glob("*/*.jpg"), scratch / "photos", seed, every=every)
 
 
 def timed(*commands: Sequence[str | Path]) -> tuple[float, float, str]:
@@ -62,6 +62,7 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=500)
     parser.add_argument("--count", type=int, default=1500, help="originals, at most")
     parser.add_argument("--methods", nargs="*", default=["cnn", "phash"], choices=["cnn", "cnn-large", "phash"])
+    parser.add_argument("--every", type=int, default=3, help="copy one photo in this many")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     sources = sorted(path for folder in args.photos for path in folder.glob("*/*.jpg"))
@@ -71,7 +72,7 @@ def main() -> None:
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=2)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        truth = make_folder(sources, args.side, args.seed, scratch)
+        truth = make_folder(sources, args.side, args.seed, args.every, scratch)
         folder, count = scratch / "photos", len(sources) + len(truth)
         print(f"| {count:,} photos at {args.side} px | Wall s | CPU s | Photos/s | Times as long | Copies found |")
         print("|---" * 6 + "|")

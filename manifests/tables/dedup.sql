@@ -13,8 +13,8 @@ CREATE TABLE sketches (
 
 -- A photo has been matched against the compact index, and widely against the others of this scope.
 CREATE TABLE matched (
-    scope TEXT NOT NULL,
     photo_id TEXT NOT NULL REFERENCES photos,
+    scope TEXT NOT NULL,
     PRIMARY KEY (photo_id, scope)
 ) WITHOUT ROWID;
 

@@ -19,11 +19,13 @@ from pipeline.matching.likeness import SIDE, Likeness, likeness
 WORTH_DECODING = 0.78
 CONVINCING_VIEWS = 0.93
 SAME_SCENE = 0.8
+FIXED_CAMERA = 0.9
 COPY = 0.88
 COPY_IN_DOUBT = 0.93  # on a plain ground, or shifted as in a hand-held burst
 LINK_ON_PLAIN_GROUND = 0.86
 WORTH_REALIGNING = 0.6
 MOST_REPLACED = 0.35
+MOST_REPLACED_IN_A_SCENE = 0.45
 MOST_MOVED = 4
 SAME_HUE = 0.8
 GREY_LOSS = 0.55  # over a half, so that a grey copy never joins two pictures that differ in colour
@@ -139,4 +141,6 @@ def _is_same_scene(found: Likeness, overall: float) -> bool:
     if found.plain_ground:
         # A museum's ruler and colour chart are the same in every photo.
         return found.bold_detail >= LINK_ON_PLAIN_GROUND and found.replaced <= MOST_REPLACED
+    if found.replaced > MOST_REPLACED_IN_A_SCENE:  # an animal has moved, or these are close-ups of two animals
+        return found.detail >= FIXED_CAMERA
     return found.detail >= SAME_SCENE or (overall >= SAME_SCENE and found.bold_detail >= 0.5)

@@ -24,7 +24,9 @@ GENUS_UP_TO = 400
 ALL = "all"
 ROWS_PER_COMMIT = 500
 
-TAKING_PART = "records r JOIN names n USING (given_name) WHERE r.status = 'stored' AND n.species IS NOT NULL"
+# A photo that has ever been in a split is matched for good, so that a later copy of it cannot land in another.
+TAKING_PART = """records r LEFT JOIN names n USING (given_name)
+WHERE (r.status = 'stored' AND n.species IS NOT NULL OR r.photo_id IN (SELECT photo_id FROM placements))"""
 
 
 def stored_photo(ws: Workspace, photo_id: str) -> Photo:
@@ -81,7 +83,8 @@ class Linker:
                 self._store(some.wide(self._not_yet_copies))
                 with self._catalog.transaction():
                     self._catalog.execute(
-                        "INSERT INTO matched SELECT scope, photo_id FROM members WHERE scope = ? AND new", [scope]
+                        "INSERT INTO matched (photo_id, scope) SELECT photo_id, scope FROM members WHERE scope = ? AND new",
+                        [scope],
                     )
                     self._retry_unreadable()
                 advance(count)
@@ -114,7 +117,9 @@ def _list_members(catalog: Catalog) -> None:
     """Makes the temporary table `members`: each photo under the scopes of its species, and whether it is new there."""
     for table in "members", "filed":
         catalog.execute(f"DROP TABLE IF EXISTS temp.{table}")
-    catalog.execute(f"CREATE TEMP TABLE filed AS SELECT DISTINCT r.photo_id, n.species FROM {TAKING_PART}")
+    catalog.execute(
+        f"CREATE TEMP TABLE filed AS SELECT DISTINCT r.photo_id, ifnull(n.species, '') AS species FROM {TAKING_PART}"
+    )
     sizes = catalog.mapping("SELECT species, count(*) FROM filed GROUP BY species")
     catalog.execute(
         """CREATE TEMP TABLE members AS
@@ -139,10 +144,10 @@ def scopes_of(sizes: dict[str, int], genera: dict[str, str | None]) -> dict[str,
         return dict.fromkeys(sizes, ALL)
     in_genus: Counter[str | None] = Counter()
     for species, size in sizes.items():
-        in_genus[genera[species]] += size
+        in_genus[genera.get(species)] += size
     return {
         species: f"genus {genus}"
-        if (genus := genera[species]) and in_genus[genus] <= GENUS_UP_TO
+        if (genus := genera.get(species)) and in_genus[genus] <= GENUS_UP_TO
         else f"species {species}"
         for species in sizes
     }

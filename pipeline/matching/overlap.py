@@ -13,7 +13,7 @@ from pipeline.console import progress
 from pipeline.images import UnreadableImage, decode
 from pipeline.matching.comparison import Match, Photo
 from pipeline.matching.fingerprints import Fingerprint, decode_side, fingerprint
-from pipeline.matching.linking import TAKING_PART, stored_photo
+from pipeline.matching.linking import stored_photo
 from pipeline.matching.matcher import Matcher
 from pipeline.matching.views import VIEW
 from pipeline.matching.wide_search import effort_for
@@ -31,8 +31,8 @@ class Found(NamedTuple):
 
 def find_overlap(ws: Workspace, files: list[Path]) -> Found:
     ours = ws.catalog.execute(
-        f"""SELECT photo_id, codes, 0 FROM fingerprints
-            WHERE look != 'blank' AND photo_id IN (SELECT r.photo_id FROM {TAKING_PART}) ORDER BY 1"""
+        """SELECT photo_id, codes, 0 FROM fingerprints
+            WHERE look != 'blank' AND photo_id IN (SELECT photo_id FROM records JOIN verdicts USING (record_id)) ORDER BY 1"""
     ).fetchall()
     known = {row[0] for row in ours}
     found = Found(defaultdict(dict), {})

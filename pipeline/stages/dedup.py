@@ -41,7 +41,7 @@ class DedupResult:
     def summary(self) -> str:
         parts = [f"{self.kept:,} kept", counted(self.duplicates, "duplicate")]
         if self.conflicts:
-            parts.append(f"{self.conflicts:,} in a label conflict, for review")
+            parts.append(f"{self.conflicts:,} in a label conflict")
         if self.rejected:
             parts.append(f"{self.rejected:,} rejected (blank, placeholder or unreadable)")
         text = f"dedup: {counted(self.photos, 'photo')}: {', '.join(parts)}."
