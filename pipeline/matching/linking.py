@@ -83,7 +83,7 @@ class Linker:
                 self._store(some.wide(self._not_yet_copies))
                 with self._catalog.transaction():
                     self._catalog.execute(
-                        "INSERT INTO matched (photo_id, scope) SELECT photo_id, scope FROM members WHERE scope = ? AND new",
+                        "INSERT INTO matched SELECT photo_id, scope FROM members WHERE scope = ? AND new",
                         [scope],
                     )
                     self._retry_unreadable()

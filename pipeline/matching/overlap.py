@@ -32,7 +32,8 @@ class Found(NamedTuple):
 def find_overlap(ws: Workspace, files: list[Path]) -> Found:
     ours = ws.catalog.execute(
         """SELECT photo_id, codes, 0 FROM fingerprints
-            WHERE look != 'blank' AND photo_id IN (SELECT photo_id FROM records JOIN verdicts USING (record_id)) ORDER BY 1"""
+           WHERE look != 'blank' AND photo_id IN (SELECT photo_id FROM records JOIN verdicts USING (record_id))
+           ORDER BY 1"""
     ).fetchall()
     known = {row[0] for row in ours}
     found = Found(defaultdict(dict), {})
