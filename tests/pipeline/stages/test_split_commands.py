@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pyarrow.parquet as pq
 import pytest
-from PIL import ImageOps
+from PIL import ImageEnhance, ImageOps
 
 import pipeline
 from pipeline.drawing import PATTERNS, draw_photo
@@ -58,6 +58,13 @@ def test_a_mistake_gets_one_message_and_no_traceback(dataset, command, arguments
     assert "Traceback" not in done.stderr
 
 
+def test_a_ratio_edited_in_the_settings_file_overrides_an_earlier_option(dataset):
+    pipeline.split(workspace=dataset, ratio=(0.8, 0, 0.2))
+    (dataset / "pipeline.toml").write_text("[split]\nratio = [50, 20, 30]\n")
+    result = pipeline.split(workspace=dataset)
+    assert (result.train, result.val, result.test) == (10, 4, 6)
+
+
 def test_the_order_of_ingest_does_not_change_the_first_split(prepared, dataset, tmp_path):
     for number, photo in enumerate(sorted((prepared / "photos").glob("*/*"), reverse=True)):
         folder = tmp_path / f"batch {number % 2}" / photo.parent.name
@@ -89,6 +96,21 @@ def test_split_finds_new_mirrored_and_larger_copies_itself_and_they_take_their_o
         original = before.get(row["photo_id"]) or before[row["source_ref"][-68:-4]]
         assert row["split"] == original["split"]
     assert pipeline.verify(workspace=dataset).ok
+
+
+def test_photos_that_are_edited_in_place_keep_their_splits(prepared, tmp_path):
+    photos, workspace = shutil.copytree(prepared / "photos", tmp_path / "photos"), tmp_path / "dataset"
+
+    def splits():
+        pipeline.ingest(photos, workspace=workspace)
+        crop(workspace=workspace, whole=True)
+        pipeline.split(workspace=workspace)
+        return {row["source_ref"]: row["split"] for row in rows(workspace)}
+
+    before = splits()
+    for path in photos.glob("*/*"):
+        ImageEnhance.Brightness(open_image(path)).enhance(1.1).save(path)
+    assert splits() == before
 
 
 def test_verify_passes_a_sound_workspace_and_names_missing_and_damaged_files(dataset, command):
