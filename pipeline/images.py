@@ -47,8 +47,13 @@ def open_image(source: Path | bytes, *, at_least: int | None = None) -> Image.Im
     return decode(source, lambda size: at_least).image
 
 
-def decode(source: Path | bytes, at_least: Callable[[Size], int | None], max_pixels: int = MAX_PIXELS) -> Decoded:
-    """`open_image`, for a caller that needs the file's facts too, or picks the scale by the size in the header."""
+def decode(
+    source: Path | bytes, at_least: Callable[[Size], int | None], max_pixels: int = MAX_PIXELS, *, colour: bool = True
+) -> Decoded:
+    """`open_image`, for a caller that needs the file's facts too, or picks the scale by the size in the header.
+
+    Without `colour`, a reduced JPEG comes out grey, which is quicker.
+    """
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
             image = _identify(file)
@@ -56,7 +61,7 @@ def decode(source: Path | bytes, at_least: Callable[[Size], int | None], max_pix
             if width * height > max_pixels:
                 raise UnreadableImage(f"over the limit of {max_pixels / 1e6:g} megapixels")
             if side := at_least(image.size):
-                image.draft("RGB", (side, side))
+                image.draft("RGB" if colour else "L", (side, side))
             reduced = image.size != (width, height)
             image.decodermaxblock = 1 << 22  # few calls of the decoder, which runs beside other threads
             image.load()

@@ -120,7 +120,7 @@ def _fetched_before(catalog: Catalog) -> dict[str, Outcome]:
 def _fetch(web: "Session", storage: Storage, max_bytes: int, url: str) -> Outcome:
     try:
         reply = web.download(url, max_bytes)
-        photo, _ = storage.store(reply.body, lambda size: 1)
+        photo, _ = storage.store(reply.body)
     except (Unacceptable, UnreadableImage) as error:
         return Outcome(url, None, "rejected", str(error))
     except WebError as error:

@@ -37,10 +37,10 @@ class Storage:
         self._max_pixels = max_pixels
         self._decoders = threading.Semaphore(cores())  # bounds the memory that many downloads could take at once
 
-    def store(self, data: bytes, at_least: Callable[[Size], int | None]) -> tuple[Photo, Image.Image]:
-        """Raises `UnreadableImage`. Even at the smallest scale every byte is decoded, so damage shows."""
+    def store(self, data: bytes, at_least: Callable[[Size], int | None] | None = None) -> tuple[Photo, Image.Image]:
+        """Raises `UnreadableImage`. With no `at_least` the image is tiny and grey, but all its bytes are decoded."""
         with self._decoders:
-            decoded = decode(data, at_least, self._max_pixels)
+            decoded = decode(data, at_least or (lambda size: 1), self._max_pixels, colour=bool(at_least))
         photo_id = hashlib.sha256(data).hexdigest()
         path = f"{FOLDER}/{photo_id[:2]}/{photo_id}{decoded.suffix}"
         with replacing(self._root / path) as partial:

@@ -258,3 +258,14 @@ def test_a_host_that_has_answered_is_waited_for_through_a_short_loss_of_the_line
         host.routes["/*"] = lambda request: Reply(picture(request.path), headers={"Connection": "close"})
         urls = table(*images(3, host.url), settings="[taxonomy]\nservices = []\n[services]\nhost_connections = 1")
         assert pipeline.ingest(urls, allow_private_hosts=True).stored == 3
+
+
+def test_a_download_is_checked_to_its_end_and_measured_upright(table, services, manifest):
+    from PIL import Image
+
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    turned = picture(1, (400, 300), exif=exif)
+    services.routes |= {"/turned": turned, "/cut": turned[:-300], "/page.jpg": "<html>"}
+    assert pipeline.ingest(table("/turned", "/cut", "/page.jpg")).rejected == {"truncated": 1, "not an image": 1}
+    assert [(row["width"], row["height"]) for row in manifest(status="kept")] == [(300, 400)]
