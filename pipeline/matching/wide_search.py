@@ -77,7 +77,7 @@ def effort_for(photos: int) -> Effort:
     """Holds the time per photo level in a large scope: no turned crops, and half as many cells for twice the photos."""
     if photos <= FULL_EFFORT_UP_TO:
         return FULL_EFFORT
-    doublings = max(0, math.log2(photos / (2 * FULL_EFFORT_UP_TO)))
+    doublings = math.log2(photos / FULL_EFFORT_UP_TO)
     return Effort((*UPRIGHT, MIDDLE, *TILTS), (2, 3, 7), 0.19 + 0.035 * doublings, 65536)
 
 
