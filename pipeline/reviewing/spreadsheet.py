@@ -10,6 +10,7 @@ from typing import Any
 from manifests.atomic import replacing
 from pipeline.console import counted, say
 from pipeline.reviewing.decisions import LIFE_STAGES, SEXES, UNDECIDED, Change, PixelBox, deciding
+from pipeline.reviewing.queue import group_members
 from pipeline.reviewing.reasons import reasons_in
 from pipeline.reviewing.species import SpeciesNames, add_species
 from pipeline.reviewing.words import ACTIONS, plain
@@ -36,7 +37,9 @@ def export_table(workspace: Workspace, crops: Sequence[Any], path: Path) -> None
         writer = csv.writer(file)
         writer.writerow(COLUMNS)
         for crop in crops:
-            about = crop["sample_id"], crop["species"], " + ".join(reasons_in(crop["flags"])), crop["suggested_species"]
+            filed = group_members(workspace.catalog, crop["duplicate_group"]) if crop["has_copies"] else []
+            others = sorted({crop["suggested_species"], *(row["species"] for row in filed)} - {crop["species"], None})
+            about = crop["sample_id"], crop["species"], " + ".join(reasons_in(crop["flags"])), " or ".join(others)
             files = workspace.root / crop["path"], workspace.root / crop["photo_path"], crop["source_ref"]
             box = f"x {crop['x0']}..{crop['x1']} y {crop['y0']}..{crop['y1']}"
             writer.writerow(map(_as_text, [*about, *[""] * len(TO_FILL), crop["status"], *files, box]))

@@ -77,7 +77,8 @@ def _check_species(workspace: Workspace, crops: list[Any]) -> tuple[dict[str, tu
     from pipeline.embeddings import embed_crops
     from pipeline.reviewing.suspects import find_suspects
 
-    suspects, typical = find_suspects(embed_crops(workspace, [crop["path"] for crop in crops]), species)
+    pending = workspace.catalog.value("SELECT count(*) FROM crop_state WHERE status = 'pending'")
+    suspects, typical = find_suspects(embed_crops(workspace, [crop["path"] for crop in crops]), species, pending)
     keys = [crop["sample_id"] for crop in crops]
     return {keys[index]: doubt for index, doubt in suspects.items()}, [keys[index] for index in typical]
 

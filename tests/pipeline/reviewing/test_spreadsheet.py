@@ -27,6 +27,7 @@ def test_the_export_is_the_queue_worst_first_with_files_that_exist(collection, c
     rows = read_rows(tmp_path / "my queue.csv")
     assert {row["sample_id"] for row in rows} == set(map(collection.id, QUEUED))
     assert [row["reasons"] for row in rows] == ["label conflict", "no box", "not an adult", *["doubtful box"] * 2]
+    assert (rows[0]["species"], rows[0]["suggested_species"]) == (WHITE, ADMIRAL)
     assert all((tmp_path / row[column]).is_file() for row in rows for column in ("crop", "photo"))
 
 
