@@ -79,7 +79,7 @@ def test_decisions_survive_a_better_copy_another_detector_and_a_new_margin(colle
         draw_photo(MONARCH, seed)[0].resize((800, 640)).save(tmp_path / "more" / MONARCH / f"larger{seed}.png")
     pipeline.ingest(tmp_path / "more", workspace=collection.root)
     collection.sql("UPDATE crops SET search = 'another detector'")
-    assert crop(workspace=collection.root, margin=0.2).searched == 16  # all but the two
+    assert crop(workspace=collection.root, margin=0.2).searched == {"whole": 16}  # all but the two
 
     dataset = collection.dataset()
     assert list(dataset.loc[collection.id("Danaus3"), ["species", "x0", "y1"]]) == [ADMIRAL, 10, 250]
