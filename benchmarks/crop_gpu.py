@@ -1,6 +1,6 @@
 """The detector's own inference beside a plain batched float32 torchvision loop on the same weights.
 
-    python benchmarks/crop_gpu.py [--model light] [--photos 2048] [--steps 600]
+    python -m benchmarks.crop_gpu [--model light] [--photos 2048] [--steps 600]
 
 Needs no download: it draws its photos, and trains the network on them from a random start, so that the two sides have
 real boxes to agree on. Both are timed from JPEG bytes to boxes on the host.

@@ -1,6 +1,6 @@
 """What `crop` accepted in a workspace, by species or by kind of photo, with contact sheets to judge it by.
 
-    python benchmarks/crop_quality.py WORKSPACE OUT [--kinds FILE.csv]
+    python -m benchmarks.crop_quality WORKSPACE OUT [--kinds FILE.csv]
 
 FILE.csv has the columns `file` (species/name.jpg) and `kind`.
 """

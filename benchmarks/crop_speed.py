@@ -1,6 +1,6 @@
 """Photos per second from files to boxes, and of the whole `pipeline crop`, beside the teacher and torchvision.
 
-    python benchmarks/crop_speed.py PHOTOS DETECTOR
+    python -m benchmarks.crop_speed PHOTOS DETECTOR
 
 PHOTOS holds one folder per species, and DETECTOR is a file from `pipeline detector train` that never saw them.
 """

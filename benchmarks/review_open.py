@@ -1,6 +1,6 @@
 """Times triage, the status line and the opening of the App on a large workspace.
 
-    python benchmarks/review_open.py [--crops 72000] [--species 914] [--all]
+    python -m benchmarks.review_open [--crops 72000] [--species 914] [--all]
 
 The catalog and the features are generated, and all crops link to a few drawn files. A tenth of the crops end up queued.
 The stages before review are left out, as there are no real photos for them; a real workspace adds their idle check.

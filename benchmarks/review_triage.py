@@ -1,6 +1,6 @@
 """Swaps labels in a folder of real crops, and counts the swaps that reach the review queue.
 
-    python benchmarks/review_triage.py PHOTOS [--workspace DIR] [--seeds 100 101 ...]
+    python -m benchmarks.review_triage PHOTOS [--workspace DIR] [--seeds 100 101 ...]
 
 PHOTOS holds one folder of tight crops per species. Beside triage runs the usual recipe on the same features: 5-fold
 balanced logistic regression, queuing each crop whose predicted species is not its label. Thresholds were set on seeds

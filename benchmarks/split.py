@@ -1,6 +1,6 @@
 """Time and memory of `split` on a real catalog of made-up rows, and the splitter beside scikit-learn's.
 
-    python benchmarks/split.py [--samples 85000 850000] [--peer-samples 85000]
+    python -m benchmarks.split [--samples 85000 850000] [--peer-samples 85000]
 
 Each step runs in a process of its own. Times leave out the making of the catalog and the stages before `split`.
 """
@@ -18,9 +18,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from split_catalog import add_samples, add_species
 
 import pipeline
+from benchmarks.split_catalog import add_samples, add_species
 from manifests.schemas import CROPS, PHOTOS
 from manifests.splitting.groups import find_groups
 from manifests.splitting.model import SPLITS

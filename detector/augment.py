@@ -25,6 +25,7 @@ class Lesson:
     boxes: tuple[Box, ...]  # as fractions of the photo's width and height
     group: str  # lessons of one group are never on both sides of the held-out check
     weight: int = 1  # times shown per epoch
+    has_antennae: bool = False  # the boxes are the teacher's, around butterflies or moths
 
 
 def training_example(
@@ -76,7 +77,8 @@ def _window(boxes: Sequence[Box], rng: random.Random) -> Box:
                 return window
     # Anything from the whole frame to one that the animal fills.
     box, zoom = rng.choice(boxes), rng.random() ** 1.5
-    x0, y0, x1, y1 = (min(1, zoom * rng.uniform(0.6, 1.3)) for _ in range(4))
+    stretch = math.exp(rng.uniform(-0.6, 0.6))  # other species have longer wings
+    x0, y0, x1, y1 = (min(1, zoom * axis * rng.uniform(0.6, 1.3)) for axis in [stretch, 1 / stretch] * 2)
     return Box(box.x0 * x0, box.y0 * y0, 1 - (1 - box.x1) * x1, 1 - (1 - box.y1) * y1)
 
 

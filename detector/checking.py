@@ -12,7 +12,7 @@ from detector.views import View
 
 HELD_OUT_SHARE = 0.12
 MOST_HELD_OUT = 500
-PRECISION = 0.97
+PRECISION = 0.95  # the test of likeness comes on top
 LOWEST_SURE_SCORE = 0.9  # a held-out set is too small to vouch for less
 NEVER_SURE = 2.0
 

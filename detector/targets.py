@@ -39,6 +39,10 @@ class Target:
         return WORDS.get(self.animal, (self.animal,)) + (LARVAE if self.larvae else ())
 
     @property
+    def is_butterfly_or_moth(self) -> bool:
+        return self.animal in ("butterfly", "moth") and not self.larvae
+
+    @property
     def unwanted(self) -> tuple[str, ...]:
         return tuple(word for word in YOUNG if word not in self.words)
 

@@ -42,20 +42,23 @@ def workspace_lessons(workspace: Workspace, jobs: Sequence[Job]) -> dict[str, Le
     reviewed = CROPS.format("c.photo_id IN (SELECT photo_id FROM crop_state WHERE decision IS NOT NULL)")
     corrected = {photo_id: _animals(crops) for photo_id, crops in _by_photo(catalog.execute(reviewed))}
     boxes |= corrected
+    others = "SELECT photo_id FROM crops WHERE detector != ? AND photo_id IN (SELECT photo_id FROM decisions)"
+    not_the_teachers = {photo_id for (photo_id,) in catalog.execute(others, [TEACHER_NAME])} & corrected.keys()
     return {
         job.photo_id: lesson(
             workspace.root / job.path,
             [Box(*(corner / length for corner, length in zip(box, job.size * 2, strict=True))) for box in own],
             job.group,
             REVIEWED_WEIGHT if job.photo_id in corrected else 1,
+            has_antennae=job.target.is_butterfly_or_moth and job.photo_id not in not_the_teachers,
         )
         for job in jobs
         if (own := boxes.get(job.photo_id)) is not None
     }
 
 
-def lesson(path: Path, boxes: Iterable[Box], group: str, weight: int = 1) -> Lesson:
-    return Lesson(lambda side: open_stored(path, at_least=side), tuple(boxes), group, weight)
+def lesson(path: Path, boxes: Iterable[Box], group: str, weight: int = 1, has_antennae: bool = False) -> Lesson:
+    return Lesson(lambda side: open_stored(path, at_least=side), tuple(boxes), group, weight, has_antennae)
 
 
 def _by_photo(crops: Iterable[Row]) -> Iterable[tuple[str, list[Row]]]:

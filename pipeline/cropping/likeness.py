@@ -23,6 +23,7 @@ NEIGHBOURS = 3
 ALIKE = 0.45  # mean cosine to the nearest sure crops, from which a doubtful box is accepted
 UNLIKE = 0.4  # and below which a sure box becomes doubtful,
 BEYOND_DOUBT = 0.55  # unless the teacher gave it this score
+STUDENT_REFERENCE = 0.99  # a Faster R-CNN gives 0.9 to things unlike any in its lessons, and they resemble each other
 SPECIES_REFERENCES = 150
 SHARED_REFERENCES = 300  # of any species with the same target, for the sake of species with few photos
 
@@ -44,9 +45,9 @@ def settle(workspace: Workspace, jobs: Sequence[Job]) -> None:
     shared: dict[Target, list[str]] = defaultdict(list)
     for path, species in catalog.execute(
         """SELECT c.path, species FROM crops c JOIN crop_state s USING (sample_id)
-           WHERE status = 'accepted' AND doubt IS NULL AND (likeness IS NULL OR likeness >= ?) AND c.score IS NOT NULL
-           ORDER BY c.score DESC, sample_id""",
-        [ALIKE],
+           WHERE status = 'accepted' AND doubt IS NULL AND (likeness IS NULL OR likeness >= ?)
+           AND c.score >= iif(c.detector = ?, 0, ?) ORDER BY c.detector = ? DESC, c.score DESC, sample_id""",
+        [ALIKE, TEACHER_NAME, STUDENT_REFERENCE, TEACHER_NAME],
     ):
         own[species].append(path)
     for rank in range(SPECIES_REFERENCES):
@@ -92,8 +93,11 @@ def _judge(crops: list[tuple[Row, float, float]], typical: float) -> Iterator[Up
     for crop, to_target, _ in crops:
         doubt = crop["doubt"]
         if doubt in (None, SEVERAL_ANIMALS):
-            beyond_doubt = crop["detector"] == TEACHER_NAME and crop["score"] >= BEYOND_DOUBT
-            doubt = DOUBTFUL_BOX if to_target < UNLIKE and not beyond_doubt else None
+            # With nothing to compare with, the teacher is believed and the Faster R-CNN is not.
+            if crop["detector"] == TEACHER_NAME:
+                doubt = DOUBTFUL_BOX if to_target < UNLIKE and crop["score"] < BEYOND_DOUBT else None
+            else:
+                doubt = None if to_target >= UNLIKE else DOUBTFUL_BOX
         elif doubt != NOTHING_FOUND and to_target >= ALIKE:
             doubt = None
         doubts[crop["sample_id"]] = doubt

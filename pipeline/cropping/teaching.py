@@ -13,6 +13,7 @@ from detector.checking import NEVER_SURE, check, hold_out
 from detector.fitting import BATCH_SIZE, fit
 from detector.network import ARCHITECTURES, Network
 from detector.student import Student, serialise
+from detector.trimming import trimmed
 from pipeline.console import progress, say
 from pipeline.cropping.detectors import Detectors
 from pipeline.cropping.jobs import Job, spread_over_species
@@ -70,7 +71,7 @@ def teach(
             "Add photos with `pipeline ingest`, accept boxes with `pipeline review`, or give a file with --boxes."
         )
     device = detectors.device
-    train, held_out = hold_out([lessons[photo_id] for photo_id in sorted(lessons)])
+    train, held_out = hold_out(list(ahead(trimmed, (lessons[photo_id] for photo_id in sorted(lessons)))))
     per_epoch = ceil(sum(lesson.weight for lesson in train) / BATCH_SIZE)
     steps = (
         per_epoch * settings.epochs if settings.epochs else min(per_epoch * MOST_EPOCHS, budget(settings, device).steps)

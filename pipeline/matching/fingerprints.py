@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from imagehash import ImageHash
 from PIL import Image
 
 from manifests.catalog import Catalog
@@ -53,7 +54,7 @@ def phash(grey: Image.Image) -> str:
     """What `str(imagehash.phash(image))` gives, without the half second that importing SciPy takes."""
     pixels = np.asarray(grey.resize((32, 32), Image.Resampling.LANCZOS))
     terms = (_PHASH_WAVES @ pixels @ _PHASH_WAVES.T).round(6)  # rounded, so that a term that is zero is exactly so
-    return np.packbits(terms > np.median(terms)).tobytes().hex()
+    return str(ImageHash(terms > np.median(terms)))
 
 
 def _look(image: Image.Image, grey: Image.Image) -> str:

@@ -1,11 +1,13 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from detector.augment import Lesson, training_example
 from detector.boxes import Box
 from detector.checking import NEVER_SURE, hold_out, lowest_trusted_score
+from detector.trimming import trimmed
 
 
 def white_patch_on_black(side):
@@ -34,7 +36,18 @@ def test_an_observation_is_never_on_both_sides_of_the_check():
 
 
 def test_confident_mistakes_raise_the_bar_of_trust():
-    right = [(0.99, True)] * 20 + [(0.92, True)] * 5
+    right = [(0.99, True)] * 10 + [(0.92, True)] * 5
     assert lowest_trusted_score([*right, (0.5, False)]) == 0.9
     assert lowest_trusted_score([*right, (0.95, False), (0.93, False)]) == 0.99
     assert lowest_trusted_score([(0.99, False), (0.95, True)]) == NEVER_SURE
+
+
+def test_the_strip_that_holds_only_antennae_is_cut_from_the_teachers_box_alone():
+    photo = Image.new("RGB", (400, 320), "#508030")
+    ImageDraw.Draw(photo).ellipse((100, 140, 300, 260), "#c05020")
+    ImageDraw.Draw(photo).line((200, 140, 220, 80), "black")
+    box = Box(100 / 400, 80 / 320, 300 / 400, 260 / 320)
+    (cut,) = trimmed(Lesson(lambda side: photo, (box,), "", has_antennae=True)).boxes
+    assert 115 < cut.y0 * 320 < 140
+    assert cut._replace(y0=box.y0) == pytest.approx(box)
+    assert trimmed(Lesson(lambda side: photo, (box,), "")).boxes == (box,)
