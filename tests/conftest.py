@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,9 @@ from pipeline.workspace import open_workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+# A suite started in the background inherits an ignored Ctrl-C, and would pass that on to the commands that it tests.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test may reach a live service. One that serves its own on loopback lifts this for itself.
 os.environ["PIPELINE_OFFLINE"] = "1"

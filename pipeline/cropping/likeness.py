@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from detector.boxes import DOUBTFUL_BOX, NOTHING_FOUND, SEVERAL_ANIMALS, TEACHER_NAME
 from detector.targets import Target
+from manifests.catalog import Catalog
 from pipeline.cropping.jobs import Job
 from pipeline.cropping.storing import COMPARE, COMPARE_AGAIN, SECOND_LOOK
 from pipeline.embeddings import embed_crops
@@ -21,7 +22,8 @@ from pipeline.workspace import Workspace
 
 NEIGHBOURS = 3
 ALIKE = 0.45  # mean cosine to the nearest sure crops, from which a doubtful box is accepted
-UNLIKE = 0.4  # and below which a sure box becomes doubtful,
+BELOW_MEDIAN = 0.25  # where all photos share a ground, even empty ones are alike: the bar follows the sure crops up
+LEEWAY = 0.05  # a sure box becomes doubtful this far below the bar,
 BEYOND_DOUBT = 0.55  # unless the teacher gave it this score
 STUDENT_REFERENCE = 0.99  # a Faster R-CNN gives 0.9 to things unlike any in its lessons, and they resemble each other
 SPECIES_REFERENCES = 150
@@ -41,6 +43,31 @@ def settle(workspace: Workspace, jobs: Sequence[Job]) -> None:
     if not waiting:
         return
     target_of = {job.species: job.target for job in jobs}
+    own, shared = _references(catalog, target_of)
+    references = {species: own[species][:SPECIES_REFERENCES] for species in waiting}
+    needed = {crop["path"] for crops in waiting.values() for crop in crops}
+    paths = sorted(needed.union(*references.values(), *shared.values()))
+    vectors, row_of = embed_crops(workspace, paths), {path: row for row, path in enumerate(paths)}
+
+    def directions(wanted: Sequence[str]) -> Vectors:
+        chosen = vectors[[row_of[path] for path in wanted]].astype(np.float32)
+        return np.asarray(chosen / np.linalg.norm(chosen, axis=1, keepdims=True).clip(min=1e-6))
+
+    updates: list[Update] = []
+    for species, crops in waiting.items():
+        kin = directions(references[species])
+        everyone = directions(sorted({*references[species], *shared[target_of[species]]}))
+        subjects = directions([crop["path"] for crop in crops])
+        bar = max(ALIKE, _median_likeness(everyone) - BELOW_MEDIAN)
+        typical = _median_likeness(kin)
+        measured = zip(crops, likeness(subjects, everyone).tolist(), likeness(subjects, kin).tolist(), strict=True)
+        for _, of_photo in groupby(measured, lambda entry: entry[0]["photo_id"]):
+            updates += _judge(list(of_photo), bar, typical)
+    catalog.execute_many("UPDATE crops SET doubt = ?, likeness = ?, next_step = ? WHERE sample_id = ?", updates)
+
+
+def _references(catalog: Catalog, target_of: dict[str, Target]) -> tuple[dict[str, list[str]], dict[Target, list[str]]]:
+    """The paths of the sure crops, surest first: by species, and by target with the species in turn."""
     own: dict[str, list[str]] = defaultdict(list)
     shared: dict[Target, list[str]] = defaultdict(list)
     for path, species in catalog.execute(
@@ -54,28 +81,7 @@ def settle(workspace: Workspace, jobs: Sequence[Job]) -> None:
         for species, paths in own.items():
             if species in target_of and len(shared[target_of[species]]) < SHARED_REFERENCES:
                 shared[target_of[species]] += paths[rank : rank + 1]
-
-    references = {species: own[species][:SPECIES_REFERENCES] for species in waiting}
-    needed = {crop["path"] for crops in waiting.values() for crop in crops}.union(
-        *references.values(), *shared.values()
-    )
-    paths = sorted(needed)
-    vectors, row_of = embed_crops(workspace, paths), {path: row for row, path in enumerate(paths)}
-
-    def directions(wanted: Sequence[str]) -> Vectors:
-        chosen = vectors[[row_of[path] for path in wanted]].astype(np.float32)
-        return np.asarray(chosen / np.linalg.norm(chosen, axis=1, keepdims=True).clip(min=1e-6))
-
-    updates: list[Update] = []
-    for species, crops in waiting.items():
-        kin = directions(references[species])
-        everyone = directions(sorted({*references[species], *shared[target_of[species]]}))
-        subjects = directions([crop["path"] for crop in crops])
-        typical = float(np.median(likeness(kin, kin))) if len(kin) else np.nan
-        measured = zip(crops, likeness(subjects, everyone).tolist(), likeness(subjects, kin).tolist(), strict=True)
-        for _, of_photo in groupby(measured, lambda entry: entry[0]["photo_id"]):
-            updates += _judge(list(of_photo), typical)
-    catalog.execute_many("UPDATE crops SET doubt = ?, likeness = ?, next_step = ? WHERE sample_id = ?", updates)
+    return own, shared
 
 
 def likeness(subjects: Vectors, references: Vectors) -> Vectors:
@@ -87,7 +93,11 @@ def likeness(subjects: Vectors, references: Vectors) -> Vectors:
     return np.asarray(np.partition(cosines, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].mean(1))
 
 
-def _judge(crops: list[tuple[Row, float, float]], typical: float) -> Iterator[Update]:
+def _median_likeness(references: Vectors) -> float:
+    return float(np.median(likeness(references, references))) if len(references) else np.nan
+
+
+def _judge(crops: list[tuple[Row, float, float]], bar: float, typical: float) -> Iterator[Update]:
     """One photo's crops, each with its likeness to the target and to the species. Comparisons with NaN are false."""
     doubts = {}
     for crop, to_target, _ in crops:
@@ -95,10 +105,10 @@ def _judge(crops: list[tuple[Row, float, float]], typical: float) -> Iterator[Up
         if doubt in (None, SEVERAL_ANIMALS):
             # With nothing to compare with, the teacher is believed and the Faster R-CNN is not.
             if crop["detector"] == TEACHER_NAME:
-                doubt = DOUBTFUL_BOX if to_target < UNLIKE and crop["score"] < BEYOND_DOUBT else None
+                doubt = DOUBTFUL_BOX if to_target < bar - LEEWAY and crop["score"] < BEYOND_DOUBT else None
             else:
-                doubt = None if to_target >= UNLIKE else DOUBTFUL_BOX
-        elif doubt != NOTHING_FOUND and to_target >= ALIKE:
+                doubt = None if to_target >= bar - LEEWAY else DOUBTFUL_BOX
+        elif doubt != NOTHING_FOUND and to_target >= bar:
             doubt = None
         doubts[crop["sample_id"]] = doubt
     animals = [(np.nan_to_num(kinship), crop["score"], crop["sample_id"]) for crop, _, kinship in crops]

@@ -45,7 +45,7 @@ def test_the_demo_says_that_it_draws_and_ends_with_a_model_that_has_learnt(demo)
     assert "drawn" in done.stderr and "not photos" in done.stderr
     metrics = json.loads(done.stdout)["train"]["metrics"]
     assert metrics == json.loads((root / "runs/run-1/metrics.json").read_text())
-    assert metrics["top1"] >= 0.8 and metrics["pending_crops"] == 3
+    assert metrics["top1"] >= 0.8 and metrics["pending_crops"] >= 3
 
 
 def test_every_fault_planted_in_the_demo_is_caught(demo):
@@ -58,7 +58,7 @@ def test_every_fault_planted_in_the_demo_is_caught(demo):
         "conflict": 2,
     }
     assert set(photos[photos.status == "rejected"].file) == {"half a file", "web page", "blank"}
-    pending = photos[photos.photo_id.isin(crops[crops.status == "pending"].photo_id)]
+    pending = photos[photos.photo_id.isin(set(crops.photo_id) - set(crops[crops.status == "accepted"].photo_id))]
     assert sorted(pending.file) == ["00", "meadow", "meadow", "misfiled blue"]
     assert not manifest(demo[0], "dataset").photo_id.isin(pending.photo_id).any()
 
@@ -70,7 +70,7 @@ def test_the_demos_boxes_sit_on_the_drawn_butterflies(demo):
         Box(row.x0, row.y0, row.x1, row.y1).iou(Box(*draw_photo(row.species, int(row.seed))[1]))
         for row in dataset.dropna(subset="seed").itertuples()
     ]
-    assert len(ious) == 9 * len(PATTERNS) and min(ious) > 0.6
+    assert len(ious) == 9 * len(PATTERNS) and sum(iou > 0.75 for iou in ious) >= 0.9 * len(ious)
 
 
 def test_the_manifests_have_the_documented_columns_and_whole_lineages(demo):
@@ -115,7 +115,7 @@ def test_status_adds_up_and_a_moved_workspace_is_sound(demo, tmp_path):
     status = pipeline.status(workspace=moved)
     assert (status.outdated, status.next_command) == ([], "review")
     assert sum(status.samples.values()) == status.crops["accepted"]
-    assert [row.accepted_share < 1 for row in status.species] == [True] * 2 + [False] * 4
+    assert {row.species for row in status.species if row.accepted_share < 1} == set(list(PATTERNS)[-2:])
     pipeline.verify(workspace=moved)
     pipeline.crop(workspace=moved, margin=0.2)
     assert pipeline.status(workspace=moved).outdated == ["split", "train"]

@@ -121,7 +121,8 @@ class RunningReview:
 
     def finish(self):
         """Waits for the command and all that it started. Returns its exit status."""
-        self.said += self.process.communicate(timeout=60)[1]
+        self.process.wait(60)
+        self.said += self.process.stderr.read()  # communicate would skip what is already buffered
         assert not self.survivors(30)
         return self.process.returncode
 
