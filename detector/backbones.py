@@ -11,6 +11,7 @@ from timm.layers import BatchNormAct2d
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from detector.devices import to_device
 from taxonomy.errors import UserError
 
 # timm warns that it left out the ImageNet head, which is what was asked for.
@@ -43,5 +44,5 @@ def fold_batch_norms(network: nn.Module) -> None:
 
 def normalised(pixels: torch.Tensor, mean: tuple[float, ...], std: tuple[float, ...]) -> torch.Tensor:
     """uint8 [batch, height, width, 3] to float [batch, 3, height, width], laid out channels last."""
-    shift, scale = torch.tensor([mean, std]).mul(255).to(pixels.device, non_blocking=True)
+    shift, scale = to_device(torch.tensor([mean, std]) * 255, pixels.device)
     return pixels.float().sub_(shift).div_(scale).permute(0, 3, 1, 2)

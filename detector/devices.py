@@ -22,6 +22,11 @@ def pick_device() -> torch.device:
         raise UserError(f"PIPELINE_DEVICE={name} cannot be used ({error}). Unset it, or set it to cpu.") from error
 
 
+def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Without waiting for queued work, but only on CUDA, which takes its copy of the source before it returns."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
 def training_precision(device: torch.device) -> torch.autocast:
     """bfloat16 on the cards that have it, since it needs no loss scaling. Float32 elsewhere."""
     native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -35,6 +35,7 @@ def look_closer(detector: Detector, views: Sequence[View], found: list[list[Find
         (index, tile)
         for index in unsure
         if tiles and max(views[index].photo.size) >= TILES_FROM * detector.side
+        if all(guess.score < detector.further_score for guess in guesses[index])  # a fair guess needs no wider search
         for tile in views[index].tiles()
     ]
     for (index, _), finds in zip(tiled, detector.detect([tile for _, tile in tiled]), strict=True):

@@ -90,10 +90,13 @@ class Network(FasterRCNN):  # type: ignore[misc]
         """From uint8 [batch, side, side, 3] and each image's true boxes [n, 4] in its pixels; n may be 0."""
         images, features = self._features(pixels)
         targets = [{"boxes": own, "labels": own.new_ones(len(own), dtype=torch.int64)} for own in boxes]
-        proposals, rpn_losses = self.rpn(images, features, targets)
-        # Early proposals seldom hit, so shaken copies of the truth teach the box head from the first step.
-        proposals = [torch.cat([found, _jittered(own)]) for found, own in zip(proposals, boxes, strict=True)]
-        _, head_losses = self.roi_heads(features, proposals, images.image_sizes, targets)
+        # torchvision makes its anchors and boxes in the features' type, and bfloat16 is too coarse for pixels.
+        with torch.autocast(pixels.device.type, enabled=False):
+            features = {name: level.float() for name, level in features.items()}
+            proposals, rpn_losses = self.rpn(images, features, targets)
+            # Early proposals seldom hit, so shaken copies of the truth teach the box head from the first step.
+            proposals = [torch.cat([found, _jittered(own)]) for found, own in zip(proposals, boxes, strict=True)]
+            _, head_losses = self.roi_heads(features, proposals, images.image_sizes, targets)
         return torch.stack([*rpn_losses.values(), *head_losses.values()]).sum()
 
     def candidates(self, pixels: Tensor) -> Tensor:
@@ -128,7 +131,7 @@ class Network(FasterRCNN):  # type: ignore[misc]
             [level.topk(CANDIDATES_PER_LEVEL).indices + sum(sizes[:index]) for index, level in enumerate(levels)], 1
         )
         one_image = ImageList(images.tensors[:1], images.image_sizes[:1])
-        anchors = self.rpn.anchor_generator(one_image, [level.float() for level in maps])[0]
+        anchors = self.rpn.anchor_generator(one_image, [level[:1].float() for level in maps])[0]
         owners = torch.arange(batch, device=best.device).repeat_interleave(best.shape[1])
         best = best.flatten()
         boxes = self.rpn.box_coder.decode_single(deltas[owners, best], anchors[best]).clamp(0, side)

@@ -29,7 +29,7 @@ class Student:
         """Takes the network over: it cannot be trained or saved afterwards."""
         self.card, self.name, self.side, self._device = card, name, network.architecture.side, device
         fold_batch_norms(network)
-        self.network = network.to(device, memory_format=torch.channels_last)
+        self.network: Network = network.to(device, memory_format=torch.channels_last)
         # On a CPU a small batch is faster, since it stays in the cache.
         self.detect = Batcher(self._detect, 4 if device.type == "cpu" else 64)
 

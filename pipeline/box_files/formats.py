@@ -1,6 +1,7 @@
 """One reader per format. Each gives the boxes as the file states them."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import isfinite
@@ -20,6 +21,7 @@ CORNER_HEADINGS = [
     ("left", "top", "right", "bottom"),
 ]
 EXTENT_HEADINGS = [("x", "y", "width", "height"), ("x", "y", "w", "h"), ("left", "top", "width", "height")]
+DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,234 could be either, and is refused
 NOT_YOLO_LABELS = {"classes.txt", "labels.txt", "train.txt", "val.txt", "valid.txt", "test.txt"}
 
 
@@ -123,7 +125,7 @@ def _size(width: object, height: object, where: str) -> tuple[float, float] | No
 def _numbers(values: Sequence[object], where: str) -> Iterator[float]:
     for value in values:
         try:
-            number = float(str(value))
+            number = float(DECIMAL_COMMA.sub(".", str(value)))
         except ValueError:
             number = float("nan")
         if not isfinite(number):

@@ -1,7 +1,7 @@
 """Matches the entries of a box file with their photos."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -38,11 +38,19 @@ def read_boxed_photos(
     # COCO, VOC and YOLO all keep their photos next to the folder of annotations.
     around = beside.absolute().parent if beside.absolute().name.lower() in ("annotations", "labels") else beside
     on_disk = [file for file in (folder or around).rglob("*") if file.suffix[1:].lower() in PHOTO_SUFFIXES]
-    places = [_Names((file.as_posix(), file) for file in on_disk), _Names([] if folder else ingested)]
+    names = _Names([(file.as_posix(), file) for file in on_disk], [] if folder else ingested)
+    claims = Counter(files[0] for entry in entries if len(files := names.find(entry.name)) == 1)
 
     def match(entry: Entry) -> BoxedPhoto | str:
         try:
-            return _boxed_photo(entry, next(filter(None, (place.find(entry.name) for place in places)), None))
+            files = names.find(entry.name)
+            if len(files) != 1:
+                raise _Unusable(
+                    f"{len(files)} photos have this name; give its folder too" if files else "no such photo"
+                )
+            if claims[files[0]] > 1:
+                raise _Unusable("another entry fits the same photo; give each its folder, or join them")
+            return _boxed_photo(entry, files[0])
         except (_Unusable, UnreadableImage) as error:
             return f"{entry.name}: {error}"
 
@@ -78,22 +86,21 @@ def _of_categories(entries: list[Entry], wanted: Collection[str], path: Path) ->
 class _Names:
     """Finds the file whose path ends most like a name, since box files get moved without their folders."""
 
-    def __init__(self, files: Iterable[tuple[str, Path]]) -> None:
-        self._by_stem: dict[str, list[tuple[Sequence[str], Path]]] = defaultdict(list)
-        for name, file in files:
-            parts = _backwards(name)
-            self._by_stem[parts[0]].append((parts, file))
+    def __init__(self, *places: Iterable[tuple[str, Path]]) -> None:
+        self._by_stem: dict[str, list[tuple[Sequence[str], int, Path]]] = defaultdict(list)
+        for place, files in enumerate(places):
+            for name, file in files:
+                parts = _backwards(name)
+                self._by_stem[parts[0]].append((parts, place, file))
 
-    def find(self, name: str) -> Path | None:
+    def find(self, name: str) -> list[Path]:
+        """The files that fit best, from the first place that has any."""
         wanted = _backwards(name)
-        matches: dict[tuple[int, bool], set[Path]] = defaultdict(set)
-        for parts, file in self._by_stem.get(wanted[0], []):
+        matches: dict[tuple[int, int, bool], set[Path]] = defaultdict(set)
+        for parts, place, file in self._by_stem.get(wanted[0], []):
             shared = next((i for i, (a, b) in enumerate(zip(parts, wanted, strict=False)) if a != b), len(wanted))
-            matches[shared, name.lower().endswith(file.suffix.lower())].add(file)
-        best = matches[max(matches)] if matches else set()
-        if len(best) > 1:
-            raise _Unusable(f"{len(best)} photos have this name; give its folder too")
-        return next(iter(best), None)
+            matches[shared, -place, name.lower().endswith(file.suffix.lower())].add(file)
+        return sorted(matches[max(matches)]) if matches else []
 
 
 def _backwards(name: str) -> Sequence[str]:
@@ -102,9 +109,7 @@ def _backwards(name: str) -> Sequence[str]:
     return [path.stem if path.suffix[1:] in (*PHOTO_SUFFIXES, "txt") else path.name, *reversed(path.parent.parts)]
 
 
-def _boxed_photo(entry: Entry, file: Path | None) -> BoxedPhoto:
-    if file is None:
-        raise _Unusable("no such photo")
+def _boxed_photo(entry: Entry, file: Path) -> BoxedPhoto:
     contents = file.read_bytes()
     size = open_image(contents).size
     width, height = entry.size or size

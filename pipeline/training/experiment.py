@@ -1,6 +1,6 @@
 """One run from start to finish: set up, fit, score the test split once, save."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -52,7 +52,7 @@ class Experiment:
         torch.manual_seed(settings.seed)
         backbone = load_backbone(recipe.backbone, "Or choose another with --backbone.", num_classes=0)
         if backbone.pretrained_cfg.get("fixed_input_size"):
-            recipe = Recipe(**asdict(recipe) | {"side": backbone.pretrained_cfg["input_size"][-1]})
+            recipe = replace(recipe, side=backbone.pretrained_cfg["input_size"][-1])
         peers = Peers(backbone, len(snapshot.species)).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         temperatures = class_temperatures(
             torch.from_numpy(np.bincount(self.train.classes, minlength=len(self.counts))),

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from detector.devices import training_precision
+from detector.devices import to_device, training_precision
 from detector.schedule import warmup_cosine
 from manifests.atomic import replacing
 from pipeline.console import progress, say
@@ -29,9 +30,9 @@ TOP = 5
 
 @dataclass
 class Predictions:
-    top_classes: Any  # [samples, TOP], from both peers' mean logits
-    top_probabilities: Any  # [samples, TOP]
-    peer_classes: Any  # [samples, 2]
+    top_classes: NDArray[np.int64]  # [samples, TOP], from both peers' mean logits
+    top_probabilities: NDArray[np.float32]  # [samples, TOP]
+    peer_classes: NDArray[np.int64]  # [samples, 2]
     loss: float
 
 
@@ -101,8 +102,8 @@ class Trainer:
         with progress(f"Epoch {epoch + 1} of {self.recipe.epochs}", steps) as advance:
             for pixels, classes in training_batches(train, self.recipe, self.seed, epoch):
                 with training_precision(self.device):
-                    logits = self.peers(pixels.to(self.device, non_blocking=True))
-                losses, used = self.method.losses(logits, classes.to(self.device, non_blocking=True), keep_rate)
+                    logits = self.peers(to_device(pixels, self.device))
+                losses, used = self.method.losses(logits, to_device(classes, self.device), keep_rate)
                 optimiser.zero_grad()
                 losses.sum().backward()
                 optimiser.step()
@@ -136,4 +137,4 @@ class Trainer:
         entry = self.log[-1]
         validation = f", validation top-1 {entry['val_top1']:.1%}" if "val_top1" in entry else ""
         epoch = f"epoch {entry['epoch']}/{self.recipe.epochs}"
-        say(f"  {epoch}: loss {entry['loss']:.3f}{validation}, {entry['seconds']:.0f} s")
+        say(f"  {epoch}: loss {entry['loss']:z.3f}{validation}, {entry['seconds']:.0f} s")

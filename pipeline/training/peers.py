@@ -1,6 +1,7 @@
 """Two copies of a pretrained network that share no weights."""
 
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,13 +10,12 @@ from detector.backbones import normalised
 
 
 class Peers(nn.Module):
-    def __init__(self, backbone: nn.Module, classes: int) -> None:
+    def __init__(self, backbone: Any, classes: int) -> None:
         """`backbone` is a timm network made with num_classes=0."""
         super().__init__()
-        facts = vars(backbone)
-        self.mean, self.std = facts["pretrained_cfg"]["mean"], facts["pretrained_cfg"]["std"]
+        self.mean, self.std = backbone.pretrained_cfg["mean"], backbone.pretrained_cfg["std"]
         self.backbones = nn.ModuleList([backbone, deepcopy(backbone)])
-        first, second = (nn.Linear(facts["head_hidden_size"], classes) for _ in range(2))
+        first, second = (nn.Linear(backbone.head_hidden_size, classes) for _ in range(2))
         # The heads' different starts are all that sets the peers apart.
         nn.init.xavier_normal_(first.weight)
         nn.init.kaiming_normal_(second.weight)

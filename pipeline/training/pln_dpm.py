@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from detector.devices import to_device
 from manifests.shots import MANY_ABOVE
 from taxonomy.errors import UserError
 
@@ -70,5 +71,5 @@ class PlnDpm:
         candidates = agreed if self.scope == "agreed" else torch.ones_like(agreed)
         ranks = other_entropy.masked_fill(~candidates, math.inf).argsort(dim=1, stable=True).argsort(dim=1)
         quotas = torch.tensor([max(1, math.floor(keep_rate * size + 1e-9)) for size in range(len(agreed) + 1)])
-        quota = quotas.to(agreed.device, non_blocking=True).gather(0, candidates.sum(0, keepdim=True))
+        quota = to_device(quotas, agreed.device).gather(0, candidates.sum(0, keepdim=True))
         return agreed & (ranks < quota)

@@ -71,3 +71,14 @@ def test_other_files_are_refused_as_detectors(tmp_path):
     for name, message in {"text": "not a detector", "foreign": "not a detector", "newer": "newer", "x": "no"}.items():
         with pytest.raises(UserError, match=message):
             read_card(tmp_path / name)
+
+
+def test_both_passes_work_under_mixed_precision(network):
+    """The CPU's autocast stands in for a GPU's."""
+    with torch.inference_mode():
+        exact = network.candidates(pixels(320, 1))
+    with torch.autocast("cpu", torch.bfloat16), torch.no_grad():
+        mixed = network.candidates(pixels(320, 1))
+        loss = network.train().loss(pixels(320, 1), [torch.tensor([[40.0, 40, 200, 200]])])
+    assert (mixed.dtype, loss.dtype) == (torch.float32, torch.float32) and loss.isfinite()
+    assert abs(mixed[..., 4].max() - exact[..., 4].max()) < 0.1

@@ -44,7 +44,10 @@ def read(tmp_path):
         (".", {"labels/a.txt": "0 0.3 0.4 0.4 0.4", "labels/b.txt": ""}),
         ("boxes.csv", {"boxes.csv": "file,x0,y0,x1,y1\nimages/a.jpg,20,20,100,60\nb.jpg,,,,"}),
         ("boxes.csv", {"boxes.csv": "filename,width,height,xmin,ymin,xmax,ymax\na.jpg,200,100,20,20,100,60\nb.jpg"}),
-        ("boxes.csv", {"boxes.csv": "\ufeffMy boxes\n\nImage;X;Y;Width;Height\nC:\\old\\A.JPG;20;20;80;40\nb.jpg;;;;"}),
+        (
+            "boxes.csv",
+            {"boxes.csv": "\ufeffMy boxes\n\nImage;X;Y;Width;Height\nC:\\old\\A.JPG;20,0;20;80;40\nb.jpg;;;;"},
+        ),
     ],
 )
 def test_every_format_gives_the_same_boxes(read, path, files):
@@ -70,6 +73,7 @@ def test_an_unusable_photo_is_named_and_the_rest_go_on(read, capsys, row, proble
         ("boxes.csv", "file,a,b\na.jpg,1,2", "needs the columns"),
         ("boxes.csv", "file,x0,y0,x1,y1\na.jpg,20,twenty,100,60", "line 2: 'twenty' is not a number"),
         ("boxes.csv", "file,x0,y0,x1,y1\na.jpg,0.1,0.1,0.5,0.5", "look like fractions"),
+        ("boxes.csv", "file;x0;y0;x1;y1\na.jpg;1,020;20;100;60", "'1,020' is not a number"),
         ("boxes.json", "[1, 2]", "not a COCO file"),
         ("boxes.xml", "<annotation>", "not a Pascal VOC file"),
         ("boxes.xml", VOC.replace("200</w", "100</w").replace("100</h", "200</h"), "upright it is 200x100"),
@@ -95,3 +99,9 @@ def test_ingested_photos_are_found_by_their_original_names_and_never_guessed(rea
     files = {"boxes.csv": "file,x0,y0,x1,y1\nAglais io/1.jpg,20,20,100,60\n1.jpg,20,20,100,60"}
     assert list(read("boxes.csv", files, ingested)) == ["a.jpg"]
     assert "1.jpg: 2 photos have this name" in capsys.readouterr().err
+
+
+def test_a_photo_that_is_missing_does_not_borrow_its_namesake_in_another_folder(read, capsys):
+    text = "file,x0,y0,x1,y1\na.jpg,20,20,100,60\nimages/b.jpg,20,20,100,60\ngone/b.jpg,0,0,50,50"
+    assert list(read("boxes.csv", {"boxes.csv": text})) == ["a.jpg"]
+    assert "gone/b.jpg: another entry" in capsys.readouterr().err

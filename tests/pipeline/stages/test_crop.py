@@ -6,6 +6,7 @@ from PIL import ExifTags, Image
 
 import pipeline
 from detector.boxes import TEACHER_NAME, Box
+from detector.card import read_card
 from detector.teacher import Teacher
 from pipeline.cropping.jobs import Job, list_jobs, spread_over_species
 from pipeline.cropping.lessons import workspace_lessons
@@ -152,6 +153,22 @@ def test_a_mistaken_option_is_refused_and_not_remembered(root, options, message)
     with pytest.raises(pipeline.UserError, match=message):
         pipeline.crop(workspace=root, **options)
     assert not pipeline.crop(workspace=root).searched
+
+
+def test_a_box_file_alone_can_teach_a_detector_for_a_stated_target(tmp_path, command):
+    rows = ["file,x0,y0,x1,y1"]
+    for seed in range(20):
+        photo, box = draw_photo(MONARCH, seed)
+        photo.save(tmp_path / f"{seed}.jpg")
+        rows.append(f"{seed}.jpg,{','.join(map(str, box))}")
+    (tmp_path / "boxes.csv").write_text("\n".join(rows))
+    with pytest.raises(pipeline.UserError, match="--target"):
+        pipeline.train_detector(workspace=tmp_path / "dataset", boxes=tmp_path / "boxes.csv")
+    done = command("detector", "train", "--boxes", "boxes.csv", "--target", "moth", "--epochs", "1")
+    assert done.returncode == 0, done.stderr
+    assert read_card(tmp_path / "dataset/detector/faster-rcnn.safetensors").targets == ["moth"]
+    scores = pipeline.evaluate_detector(tmp_path / "boxes.csv", workspace=tmp_path / "dataset")
+    assert (scores.photos, scores.left_out) == (2, 18)
 
 
 def test_too_few_boxes_for_a_detector_is_a_clear_error(root):
