@@ -111,6 +111,8 @@ def main():
     print(f"{name}, {arguments.model}, batch {arguments.batch}")
     print(f"plain torchvision loop: {len(files) / plain_seconds:,.0f} photos/s")
     print(f"butterfly-pipeline: {len(files) / own_seconds:,.0f} photos/s ({plain_seconds / own_seconds:.2f}x)")
+    if not gaps:
+        parser.exit(1, "The network finds nothing yet, so there are no boxes to compare. Raise --steps.\n")
     print(f"top boxes differ by {statistics.median(gaps):.2f} px (median), {max(gaps):.2f} px (most)")
 
 

@@ -17,8 +17,6 @@ from detector.schedule import warmup_cosine
 from taxonomy.errors import UserError
 
 BATCH_SIZE = 8
-HEAD_RATE = 2e-3
-BACKBONE_RATE = 3e-4
 WEIGHT_DECAY = 0.05
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -28,8 +26,8 @@ def fit(
     network: Network, lessons: Sequence[Lesson], steps: int, device: torch.device, mapper: Mapper = map
 ) -> Iterator[float]:
     """Trains as it is iterated, and yields once a step. `mapper` may make the batches in other threads."""
-    body = network.backbone.body
-    for name in network.architecture.frozen:
+    architecture, body = network.architecture, network.backbone.body
+    for name in architecture.frozen:
         body.get_submodule(name).requires_grad_(False)
     network.to(device, memory_format=torch.channels_last).train()
     for layer in body.modules():
@@ -38,13 +36,13 @@ def fit(
     pretrained = set(body.parameters())
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in network.parameters() if weight not in pretrained]},
-        {"params": [weight for weight in body.parameters() if weight.requires_grad], "lr": BACKBONE_RATE},
+        {"params": [weight for weight in body.parameters() if weight.requires_grad], "lr": architecture.backbone_rate},
     ]
-    optimiser = torch.optim.AdamW(groups, HEAD_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(groups, architecture.head_rate, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = warmup_cosine(optimiser, steps)
 
     def load(draws: list[tuple[int, int]]) -> tuple[Tensor, list[Tensor]]:
-        examples = [training_example(lessons, index, network.architecture.side, seed) for seed, index in draws]
+        examples = [training_example(lessons, index, architecture.side, seed) for seed, index in draws]
         pixels = torch.from_numpy(np.stack([pixels for pixels, _ in examples]))
         return pixels, [torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4) for _, boxes in examples]
 

@@ -29,14 +29,32 @@ class Architecture:
     channels: int
     head_width: int
     proposals: int
+    head_rate: float  # under AdamW, wider layers need smaller steps
+    backbone_rate: float
     frozen: tuple[str, ...]  # the backbone's early layers, which stay as pretrained
 
 
 ARCHITECTURES = {
     "light": Architecture(
-        "mobilenetv3_large_100.ra_in1k", 320, 64, 256, 16, ("conv_stem", "bn1", "blocks.0", "blocks.1", "blocks.2")
+        "mobilenetv3_large_100.ra_in1k",
+        side=320,
+        channels=64,
+        head_width=256,
+        proposals=16,
+        head_rate=2e-3,
+        backbone_rate=3e-4,
+        frozen=("conv_stem", "bn1", "blocks.0", "blocks.1", "blocks.2"),
     ),
-    "resnet50": Architecture("resnet50.a1_in1k", 640, 256, 1024, 64, ("conv1", "bn1", "layer1")),
+    "resnet50": Architecture(
+        "resnet50.a1_in1k",
+        side=640,
+        channels=256,
+        head_width=1024,
+        proposals=64,
+        head_rate=3e-4,
+        backbone_rate=1e-4,
+        frozen=("conv1", "bn1", "layer1"),
+    ),
 }
 
 
