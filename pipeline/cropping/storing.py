@@ -56,7 +56,8 @@ def store_crops(
         for index, find in enumerate(finds):
             box = find.box.in_whole_pixels(view.photo.size)
             path = save_crop(workspace.root, view.photo, box, margin)
-            facts = margin, find.score, find.detector, job.search, find.doubt, next_step
+            score = round(find.score, 6)  # SQLite prints 15 digits, and the manifest must equal the catalog
+            facts = margin, score, find.detector, job.search, find.doubt, next_step
             rows.append((sample_id(job.photo_id, index), job.photo_id, path, *box, *facts))
         return rows
 

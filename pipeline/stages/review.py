@@ -110,7 +110,7 @@ def _attend(ws: Workspace, selection: Selection, settings: ReviewSettings, revie
             if not in_terminal:
                 ending = f"It closes after {settings.wait:g} s without a browser, or when interrupted."
             say(f"The App is open at {app.url}")
-            say(f"Select crops, then use the buttons above them. Each decision is saved at once. {ending}")
+            say(f"Tick crops, then use the buttons beside them. Each decision is saved at once. {ending}")
             # On Linux with no screen, a text browser would take over the terminal.
             if browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)):
                 threading.Thread(target=webbrowser.open, args=[app.url], daemon=True).start()

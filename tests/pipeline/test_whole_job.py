@@ -116,7 +116,7 @@ def test_status_adds_up_and_a_moved_workspace_is_sound(demo, tmp_path):
     assert (status.outdated, status.next_command) == ([], "review")
     assert sum(status.samples.values()) == status.crops["accepted"]
     assert {row.species for row in status.species if row.accepted_share < 1} == set(list(PATTERNS)[-2:])
-    pipeline.verify(workspace=moved)
+    assert pipeline.verify(workspace=moved).ok
     pipeline.crop(workspace=moved, margin=0.2)
     assert pipeline.status(workspace=moved).outdated == ["split", "train"]
 
