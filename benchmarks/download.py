@@ -26,7 +26,7 @@ from pathlib import Path
 from PIL import Image, ImageChops
 
 from pipeline.images import open_image
-from pipeline.ingesting.storage import cores
+from pipeline.threads import cores
 from pipeline.web.session import PUBLIC_HOST_RATE
 from tests.servers import Loopback, Request
 

@@ -9,6 +9,8 @@ DOUBTFUL_BOX = "doubtful box"
 NOT_AN_ADULT = "not an adult"
 SEVERAL_ANIMALS = "several animals"
 
+PixelBox = tuple[int, int, int, int]  # x0, y0, x1, y1 in the upright photo; x1 and y1 are exclusive
+
 
 class Box(NamedTuple):
     """Corners in pixels of the upright photo."""
@@ -43,7 +45,7 @@ class Box(NamedTuple):
         shared = self.within(other).area
         return shared / min(self.area, other.area) if shared else 0.0
 
-    def in_whole_pixels(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    def in_whole_pixels(self, size: tuple[int, int]) -> PixelBox:
         """At least one pixel wide and high, inside a photo of this size."""
         x0, y0 = min(max(round(self.x0), 0), size[0] - 1), min(max(round(self.y0), 0), size[1] - 1)
         return x0, y0, min(max(round(self.x1), x0 + 1), size[0]), min(max(round(self.y1), y0 + 1), size[1])

@@ -1,6 +1,6 @@
 """Messages and progress bars. All go to standard error, so standard output stays free for `--json`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -20,6 +20,11 @@ def warn(message: str) -> None:
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """'1 photo', '1,200 photos'."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def tallied(counts: Mapping[str, int]) -> str:
+    """'1,200 kept, 4 duplicate'."""
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
 @contextmanager

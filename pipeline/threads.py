@@ -1,15 +1,20 @@
 """Per-photo work on all cores. Threads serve, since decoding and resizing release the interpreter's lock."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from os import cpu_count
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-WORKERS = min(cpu_count() or 1, 16)
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+WORKERS = min(cores(), 16)
 
 
 def ahead(function: Callable[[Item], Answer], items: Iterable[Item], depth: int = 2 * WORKERS) -> Iterator[Answer]:

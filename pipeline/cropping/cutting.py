@@ -6,9 +6,9 @@ from pathlib import Path
 
 from PIL import Image
 
+from detector.boxes import PixelBox
 from manifests.atomic import replacing
 
-PixelBox = tuple[int, int, int, int]  # x0, y0, x1, y1 in the upright photo; x1 and y1 are exclusive
 JPEG_QUALITY = 95
 
 

@@ -10,6 +10,7 @@ from detector.augment import Lesson
 from detector.boxes import NOT_AN_ADULT, NOTHING_FOUND, SEVERAL_ANIMALS, TEACHER_NAME, Box
 from manifests.catalog import Catalog
 from pipeline.cropping.jobs import WHOLE, Job
+from pipeline.reviewing.decisions import BOX, BY_HAND
 from pipeline.stored_images import open_stored
 from pipeline.workspace import Workspace
 
@@ -70,13 +71,11 @@ def _animals(crops: list[Row]) -> list[list[int]] | None:
     verdicts = list(map(_shows_animal, crops))
     if None in verdicts:
         return None
-    return [
-        [crop[key] for key in ("x0", "y0", "x1", "y1")] for crop, shown in zip(crops, verdicts, strict=True) if shown
-    ]
+    return [[crop[key] for key in BOX] for crop, shown in zip(crops, verdicts, strict=True) if shown]
 
 
 def _shows_animal(crop: Row) -> bool | None:
-    unboxed = crop["detector"] == WHOLE or (crop["doubt"] == NOTHING_FOUND and crop["detector"] != "review")
+    unboxed = crop["detector"] == WHOLE or (crop["doubt"] == NOTHING_FOUND and crop["detector"] != BY_HAND)
     if crop["decision"]:
         if crop["shows_animal"] is None or (crop["shows_animal"] and unboxed):  # an animal, but who knows where
             return None

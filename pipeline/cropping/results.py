@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from detector.boxes import TEACHER_NAME
-from pipeline.console import counted
+from pipeline.console import counted, tallied
 from pipeline.cropping.jobs import WHOLE
 
 SECOND_OPINION = "second opinion"
@@ -59,7 +59,7 @@ class CropResult:
     notes: list[str]
 
     def summary(self) -> str:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.pending_reasons.items())
+        reasons = tallied(self.pending_reasons)
         pending = f"{self.pending:,} pending review ({reasons})" if self.pending else "none pending"
         rejected = f", {self.rejected:,} rejected" if self.rejected else ""
         ways = {

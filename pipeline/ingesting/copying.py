@@ -12,10 +12,11 @@ from pipeline.console import counted, progress
 from pipeline.images import UnreadableImage
 from pipeline.ingesting import rows
 from pipeline.ingesting.lanes import in_lanes
-from pipeline.ingesting.storage import Photo, Storage, cores, storing
+from pipeline.ingesting.storage import Photo, Storage, storing
 from pipeline.settings.ingest import IngestSettings
 from pipeline.sources.folder import Folder, LocalPhoto, storable
 from pipeline.sources.record import digest
+from pipeline.threads import cores
 from pipeline.workspace import Workspace
 
 if TYPE_CHECKING:

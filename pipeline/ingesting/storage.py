@@ -1,7 +1,6 @@
 """Checks a photo's bytes and files them in photos/, named by their content. Safe for threads."""
 
 import hashlib
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from PIL import Image
 
 from manifests.atomic import replacing
 from pipeline.images import Size, decode
+from pipeline.threads import cores
 
 FOLDER = "photos"
 UNFINISHED = ".unfinished"
@@ -25,10 +25,6 @@ class Photo(NamedTuple):
     width: int
     height: int
     bytes: int
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Storage:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from detector.boxes import PixelBox
 from pipeline.reviewing.reasons import LABEL_CONFLICT, OTHER_SPECIES, reasons_in
 from pipeline.workspace import Workspace
 from taxonomy.errors import UserError
 
 Action = Literal["accept", "reject", "unidentifiable"]
-PixelBox = tuple[int, int, int, int]
 
 SEXES = ("female", "male", "unknown")
 LIFE_STAGES = ("adult", "egg", "larva", "nymph", "pupa", "unknown")

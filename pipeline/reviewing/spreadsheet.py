@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from detector.boxes import PixelBox
 from manifests.atomic import replacing
 from pipeline.console import counted, say
-from pipeline.reviewing.decisions import LIFE_STAGES, SEXES, UNDECIDED, Change, PixelBox, deciding
+from pipeline.reviewing.decisions import LIFE_STAGES, SEXES, UNDECIDED, Change, deciding
 from pipeline.reviewing.queue import group_members
 from pipeline.reviewing.reasons import reasons_in
 from pipeline.reviewing.species import SpeciesNames, add_species

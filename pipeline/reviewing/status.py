@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import sqrt
 
 from manifests.catalog import Catalog
-from pipeline.console import counted
+from pipeline.console import counted, tallied
 from pipeline.reviewing.reasons import SPOT_CHECK, reasons_in, urgency
 
 Z_95 = 1.96
@@ -40,7 +40,7 @@ class ReviewStatus:
     def lines(self) -> list[str]:
         queue = "Nothing awaits review."
         if self.queued:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.reasons.items())
+            reasons = tallied(self.reasons)
             queue = f"Awaiting review: {counted(self.queued, 'crop')} ({reasons})."
             if self.pending:
                 queue += f" Out of the dataset until then: {self.pending:,}."

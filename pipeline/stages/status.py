@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from manifests.schemas import DATASET
-from pipeline.console import counted
+from manifests.splitting.model import SPLITS
+from pipeline.console import counted, tallied
 from pipeline.reviewing.status import ReviewStatus, review_status
 from pipeline.stages import crop, dedup, split, train
 from pipeline.stages.train import describe_metrics
@@ -81,7 +82,7 @@ def status(*, workspace: WorkspaceLike = None) -> Status:
         crops = catalog.mapping("SELECT status, count(*) FROM crop_state GROUP BY 1")
         species = _species(ws)
         samples = catalog.mapping("SELECT split, count(*) FROM samples GROUP BY 1")
-        samples = {name: samples[name] for name in ("train", "val", "test") if name in samples}
+        samples = {name: samples[name] for name in SPLITS if name in samples}
         review, outdated = review_status(catalog), _outdated(ws)
         next_command = outdated[0] if outdated else None
         if next_command == "split" and review.pending and not samples:
@@ -126,8 +127,8 @@ def _species(ws: Workspace) -> list[SpeciesStatus]:
                WHERE species IS NOT NULL GROUP BY photo_id, species
            ) GROUP BY species ORDER BY 3, 1"""
     )
-    return [SpeciesStatus(*row, *(splits[row[0]][name] for name in ("train", "val", "test"))) for row in rows]
+    return [SpeciesStatus(*row, *(splits[row[0]][name] for name in SPLITS)) for row in rows]
 
 
 def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none yet"
+    return tallied(counts) or "none yet"

@@ -17,6 +17,7 @@ from detector.backbones import load_backbone
 from detector.devices import pick_device
 from manifests.atomic import replacing
 from manifests.shots import MANY_ABOVE
+from manifests.splitting.model import SPLITS
 from pipeline.console import counted, say
 from pipeline.evaluation.metrics import METRICS, classification_metrics
 from pipeline.settings.train import TrainSettings
@@ -41,7 +42,7 @@ class Experiment:
                 snapshot.column("path", split),
                 np.array([position[species] for species in snapshot.column("species", split)], np.int64),
             )
-            for split in ("train", "val", "test")
+            for split in SPLITS
         )
         self.counts = [snapshot.counts[species] for species in snapshot.species]
         self.keep_rate = settings.keep_rate or head_share(torch.tensor(self.counts))

@@ -6,10 +6,10 @@ from typing import Any
 
 from bson import ObjectId
 
-from detector.boxes import Box
+from detector.boxes import Box, PixelBox
 from pipeline.reviewing.app.layout import AS_FILED
 from pipeline.reviewing.app.mirror import Document, Item, Mirror, ShownBox, is_unboxed
-from pipeline.reviewing.decisions import GONE, Action, Change, PixelBox, Step, box_of
+from pipeline.reviewing.decisions import GONE, Action, Change, Step, box_of
 from pipeline.reviewing.queue import crops_of, group_members
 from pipeline.reviewing.reasons import BOX_REASONS, reasons_in
 from pipeline.reviewing.species import SpeciesNames

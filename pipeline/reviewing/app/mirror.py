@@ -12,10 +12,11 @@ from typing import Any
 from bson import ObjectId
 from pymongo import UpdateOne
 
+from detector.boxes import PixelBox
 from pipeline.cropping.cutting import with_margin
 from pipeline.reviewing.app import pictures
 from pipeline.reviewing.app.layout import AS_FILED, new_dataset, save_views
-from pipeline.reviewing.decisions import PixelBox, box_of
+from pipeline.reviewing.decisions import box_of
 from pipeline.reviewing.queue import Selection, copies_among, crops_of, selected_copies, selected_crops
 from pipeline.reviewing.reasons import DUPLICATE, NOTHING_FOUND, reasons_in
 from pipeline.reviewing.species import SpeciesNames
