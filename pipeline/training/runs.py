@@ -10,6 +10,8 @@ from typing import Any
 from manifests.atomic import replacing
 from taxonomy.errors import UserError
 
+MODEL_FILES = ("settings.json", "weights.safetensors", "calibration.json")  # early runs lack the last
+
 
 @dataclass(frozen=True)
 class Run:
@@ -50,6 +52,16 @@ def list_runs(root: Path) -> list[Run]:
     """Oldest first."""
     runs = [Run(path.parent) for path in root.glob("runs/*/settings.json")]
     return sorted(runs, key=lambda run: run.read("settings")["started_at"])
+
+
+def finished_run(root: Path, name: str | None) -> Run:
+    """The run of that name, or else the newest finished one."""
+    finished = {run.name: run for run in list_runs(root) if run.finished}
+    if not finished:
+        raise UserError(f"{root} has no finished run. Train one with `pipeline train`.")
+    if name is not None and name not in finished:
+        raise UserError(f"No finished run is named '{name}'. Finished: {', '.join(finished)}.")
+    return finished[name or next(reversed(finished))]
 
 
 def check_run_name(name: str | None) -> None:
