@@ -1,0 +1,1 @@
+"""What the HTML reports share. A page is one file that asks the network for nothing."""
