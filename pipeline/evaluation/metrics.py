@@ -4,25 +4,47 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import f1_score
 
 from manifests.shots import SHOT_GROUPS, shot_group
 
-METRICS = ("top1", "top5", "macro_f1", "macro_f1_squared", *SHOT_GROUPS, "top1_peer1", "top1_peer2")
+Classes = NDArray[np.int64]
+METRICS = ("top1", "top5", "macro_f1", "macro_f1_squared", "weighted_f1", *SHOT_GROUPS, "top1_peer1", "top1_peer2")
 
 
 def classification_metrics(
-    truth: NDArray[np.int64], top_classes: NDArray[np.int64], peer_classes: NDArray[np.int64], counts: Sequence[int]
+    truth: Classes, top_classes: Classes, member_classes: Classes, counts: Sequence[int]
 ) -> dict[str, float | None]:
-    """`counts` are each class's crops in the whole dataset. A shot group with no sample scores None."""
+    """`member_classes` is [samples, members], and `counts` are each class's crops in the whole dataset.
+
+    A shot group with no sample scores None, as does the second peer of a model that has none.
+    """
     right = top_classes[:, 0] == truth
     groups = np.array([shot_group(count) for count in counts])[truth]
-    macro_f1 = float(f1_score(truth, top_classes[:, 0], average="macro"))
-    return {
-        "top1": float(right.mean()),
-        "top5": float((top_classes[:, :5] == truth[:, None]).any(1).mean()),
+    macro_f1, weighted_f1 = f1_scores(truth, top_classes[:, 0])
+    return dict.fromkeys(METRICS) | {
+        "top1": share(right),
+        "top5": share(among_top5(truth, top_classes)),
         "macro_f1": macro_f1,
         "macro_f1_squared": macro_f1**2,  # the paper's Eq. 16
-        **{group: float(right[groups == group].mean()) if group in groups else None for group in SHOT_GROUPS},
-        **{f"top1_peer{peer + 1}": float((peer_classes[:, peer] == truth).mean()) for peer in range(2)},
+        "weighted_f1": weighted_f1,
+        **{group: share(right[groups == group]) for group in SHOT_GROUPS},
+        **{f"top1_peer{number}": share(answers == truth) for number, answers in enumerate(member_classes.T, 1)},
     }
+
+
+def share(right: NDArray[np.bool]) -> float | None:
+    return float(right.mean()) if len(right) else None
+
+
+def among_top5(truth: Classes, top_classes: Classes) -> NDArray[np.bool]:
+    return np.asarray((top_classes[:, :5] == truth[:, None]).any(1))
+
+
+def f1_scores(truth: Classes, predicted: Classes, weights: NDArray[np.float64] | None = None) -> tuple[float, float]:
+    """Macro and weighted F1. A class that is neither a label nor a prediction does not count."""
+    weights = np.ones(len(truth)) if weights is None else weights
+    size = max(truth.max(), predicted.max()) + 1
+    support, named = np.bincount(truth, weights, size), np.bincount(predicted, weights, size)
+    met = support + named > 0
+    f1 = 2 * np.bincount(truth, weights * (truth == predicted), size)[met] / (support + named)[met]
+    return float(f1.mean()), float(np.average(f1, weights=support[met]))

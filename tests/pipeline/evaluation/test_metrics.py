@@ -11,7 +11,7 @@ def test_metrics_match_a_case_worked_by_hand():
     metrics = classification_metrics(truth, top, peers, counts=[101, 100, 29, 500])
     macro_f1 = (1 / 2 + 2 / 3 + 0) / 3  # the fourth class is neither a label nor a prediction
     assert tuple(metrics) == METRICS
-    assert list(metrics.values()) == pytest.approx([0.5, 0.75, macro_f1, macro_f1**2, 0.5, 1, 0, 0.75, 0.25])
+    assert list(metrics.values()) == pytest.approx([0.5, 0.75, macro_f1, macro_f1**2, 5 / 12, 0.5, 1, 0, 0.75, 0.25])
 
 
 def test_a_shot_group_with_no_test_sample_has_no_score():
