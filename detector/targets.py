@@ -30,13 +30,15 @@ YOUNG = (*LARVAE, "pupa", "chrysalis", "insect egg")
 class Target:
     animal: str
     larvae: bool = False
+    others: tuple[str, ...] = ()  # further animals, for a photo whose taxon is not known
 
     def __str__(self) -> str:
         return f"{self.animal} or larva" if self.larvae else self.animal
 
     @property
     def words(self) -> tuple[str, ...]:
-        return WORDS.get(self.animal, (self.animal,)) + (LARVAE if self.larvae else ())
+        own = (word for animal in (self.animal, *self.others) for word in WORDS.get(animal, (animal,)))
+        return tuple(dict.fromkeys(own)) + (LARVAE if self.larvae else ())
 
     @property
     def is_butterfly_or_moth(self) -> bool:

@@ -1,6 +1,7 @@
 """OWL-ViT, which finds an animal from its name. It needs no training, but is too slow for a large collection."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,12 @@ class Teacher:
     side = 768
     further_score = 0.2  # from here on, a box besides the best one counts as another animal
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, folder: Path | None = None) -> None:
+        """`folder` is a copy that `save` wrote."""
         logging.disable_progress_bar()
         try:
-            self._model: Any = OwlViTForObjectDetection.from_pretrained(MODEL).to(device).eval()
-            self._tokenizer = AutoTokenizer.from_pretrained(MODEL)
+            self._model: Any = OwlViTForObjectDetection.from_pretrained(folder or MODEL).to(device).eval()
+            self._tokenizer = AutoTokenizer.from_pretrained(folder or MODEL)
         except OSError as error:
             raise UserError(
                 f"{MODEL}, which finds the animals, could not be loaded. Its first use downloads 600 MB from "
@@ -44,6 +46,10 @@ class Teacher:
         self._device = device
         self._queries: dict[Target, Tensor] = {}
         self.detect = Batcher(self._detect, 1 if device.type == "cpu" else 32)
+
+    def save(self, folder: Path) -> None:
+        self._model.save_pretrained(folder)
+        self._tokenizer.save_pretrained(folder)
 
     @torch.inference_mode()
     def _detect(self, views: Sequence[View]) -> list[list[Find]]:

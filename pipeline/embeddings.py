@@ -37,24 +37,16 @@ def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float1
 
 
 def _embed(root: Path, paths: list[str]) -> Iterator[list[tuple[str, bytes]]]:
-    import torch
-
-    from detector.backbones import fold_batch_norms, load_backbone, normalised
-    from detector.devices import inference_precision, pick_device
+    from detector.devices import pick_device
+    from pipeline.embedder import Embedder, embedder_pixels, pretrained_network
 
     def read(path: str) -> tuple[str, NDArray[np.uint8]]:
-        return path, np.asarray(open_stored(root / path, at_least=SIDE).resize((SIDE, SIDE)))
+        return path, embedder_pixels(open_stored(root / path, at_least=SIDE))
 
-    device = pick_device()
-    network = load_backbone(BACKBONE, num_classes=0)
-    fold_batch_norms(network)
-    network.to(device, memory_format=torch.channels_last)
-    batch_size = 8 if device.type == "cpu" else 128  # a small batch stays in the processor's cache
-    crops = ahead(read, paths, depth=2 * batch_size)
+    embedder = Embedder(pretrained_network(), pick_device())
+    crops = ahead(read, paths, depth=2 * embedder.batch_size)
     with progress("Describing crops", len(paths)) as advance:
-        while batch := list(islice(crops, batch_size)):
-            pixels = torch.from_numpy(np.stack([array for _, array in batch])).to(device)
-            with torch.inference_mode(), inference_precision(device):
-                vectors = network(normalised(pixels, network.pretrained_cfg["mean"], network.pretrained_cfg["std"]))
-            yield [(path, row.tobytes()) for (path, _), row in zip(batch, vectors.half().cpu().numpy(), strict=True)]
+        while batch := list(islice(crops, embedder.batch_size)):
+            vectors = embedder.describe([pixels for _, pixels in batch])
+            yield [(path, row.tobytes()) for (path, _), row in zip(batch, vectors, strict=True)]
             advance(len(batch))

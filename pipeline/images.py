@@ -2,8 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -54,19 +54,44 @@ def decode(
 
     Without `colour`, a reduced JPEG comes out grey, which is quicker.
     """
-    try:
-        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-            image = _identify(file)
-            width, height = image.size
-            if width * height > max_pixels:
-                raise UnreadableImage(f"over the limit of {max_pixels / 1e6:g} megapixels")
-            if side := at_least(image.size):
-                image.draft("RGB" if colour else "L", (side, side))
-            reduced = image.size != (width, height)
-            image.decodermaxblock = 1 << 22  # few calls of the decoder, which runs beside other threads
-            image.load()
-            orientation = _orientation(image)
+    with _opened(lambda: io.BytesIO(source) if isinstance(source, bytes) else source.open("rb"), max_pixels) as image:
+        width, height = image.size
+        if side := at_least(image.size):
+            image.draft("RGB" if colour else "L", (side, side))
+        reduced = image.size != (width, height)
+        image.decodermaxblock = 1 << 22  # few calls of the decoder, which runs beside other threads
+        image.load()
+        orientation = _orientation(image)
         upright = _as_rgb(image)
+    if orientation in TURNS:
+        upright = upright.transpose(TURNS[orientation])
+    upright.info = {}  # or a saved crop could be turned a second time
+    size = upright.size if not reduced else (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    return Decoded(upright, size, SUFFIXES.get(str(image.format), f".{image.format}".lower()))
+
+
+def check_header(file: IO[bytes], max_pixels: int) -> None:
+    """Raises `UnreadableImage` for what can be refused without decoding. Leaves the file open, at its start."""
+    with _opened(lambda: nullcontext(file), max_pixels):
+        file.seek(0)
+
+
+def as_jpeg(image: Image.Image, quality: int) -> bytes:
+    """An image from `open_image` has lost its tags, so the file holds none: no GPS, no camera, no date."""
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=quality)
+    return encoded.getvalue()
+
+
+@contextmanager
+def _opened(opening: Callable[[], AbstractContextManager[IO[bytes]]], max_pixels: int) -> Iterator[ImageFile.ImageFile]:
+    """Whatever goes wrong in the block becomes an `UnreadableImage`."""
+    try:
+        with opening() as file:
+            image = _identify(file)
+            if image.width * image.height > max_pixels:
+                raise UnreadableImage(f"over the limit of {max_pixels / 1e6:g} megapixels")
+            yield image
     except UnreadableImage:
         raise
     except Image.DecompressionBombError as error:
@@ -75,11 +100,6 @@ def decode(
         if isinstance(error, OSError) and error.strerror:
             raise UnreadableImage(f"cannot be read: {error.strerror}") from error
         raise UnreadableImage("truncated" if "truncated" in str(error).lower() else f"damaged: {error}") from error
-    if orientation in TURNS:
-        upright = upright.transpose(TURNS[orientation])
-    upright.info = {}  # or a saved crop could be turned a second time
-    size = upright.size if not reduced else (height, width) if orientation in (5, 6, 7, 8) else (width, height)
-    return Decoded(upright, size, SUFFIXES.get(str(image.format), f".{image.format}".lower()))
 
 
 def _identify(file: IO[bytes]) -> ImageFile.ImageFile:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from detector.targets import Target, animal_of
 from manifests.catalog import Catalog
+from pipeline.reviewing.reasons import SIGHTING
 from pipeline.settings.crop import AUTO, CropSettings
 
 WHOLE = "whole"
@@ -41,8 +42,10 @@ def list_jobs(catalog: Catalog, settings: CropSettings, detector_key: str) -> li
     jobs = []
     for photo_id, path, width, height, species, group, searched, reviewed in rows:
         target, search = plans[species]
-        done = bool(reviewed) or searched == search
-        jobs.append(Job(photo_id, path, (width, height), species, group, target, search, bool(reviewed), done))
+        # A sighting's name belongs to the box that was confirmed, whose doubt keeps it pending.
+        reviewed = bool(reviewed) or searched == SIGHTING
+        done = reviewed or searched == search
+        jobs.append(Job(photo_id, path, (width, height), species, group, target, search, reviewed, done))
     return jobs
 
 

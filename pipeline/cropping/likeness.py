@@ -50,15 +50,14 @@ def settle(workspace: Workspace, jobs: Sequence[Job]) -> None:
     vectors, row_of = embed_crops(workspace, paths), {path: row for row, path in enumerate(paths)}
 
     def directions(wanted: Sequence[str]) -> Vectors:
-        chosen = vectors[[row_of[path] for path in wanted]].astype(np.float32)
-        return np.asarray(chosen / np.linalg.norm(chosen, axis=1, keepdims=True).clip(min=1e-6))
+        return unit(vectors[[row_of[path] for path in wanted]])
 
     updates: list[Update] = []
     for species, crops in waiting.items():
         kin = directions(references[species])
         everyone = directions(sorted({*references[species], *shared[target_of[species]]}))
         subjects = directions([crop["path"] for crop in crops])
-        bar = max(ALIKE, _median_likeness(everyone) - BELOW_MEDIAN)
+        bar = likeness_bar(everyone)
         typical = _median_likeness(kin)
         measured = zip(crops, likeness(subjects, everyone).tolist(), likeness(subjects, kin).tolist(), strict=True)
         for _, of_photo in groupby(measured, lambda entry: entry[0]["photo_id"]):
@@ -93,24 +92,35 @@ def likeness(subjects: Vectors, references: Vectors) -> Vectors:
     return np.asarray(np.partition(cosines, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].mean(1))
 
 
+def unit(vectors: NDArray[np.float16]) -> Vectors:
+    wide = vectors.astype(np.float32)
+    return np.asarray(wide / np.linalg.norm(wide, axis=1, keepdims=True).clip(min=1e-6))
+
+
+def likeness_bar(references: Vectors) -> float:
+    return max(ALIKE, _median_likeness(references) - BELOW_MEDIAN)
+
+
+def remaining_doubt(doubt: str | None, detector: str, score: float, to_target: float, bar: float) -> str | None:
+    """A box's doubt once its likeness is known; None if it shows the animal. Comparisons with NaN are false."""
+    if doubt not in (None, SEVERAL_ANIMALS):
+        return None if doubt != NOTHING_FOUND and to_target >= bar else doubt
+    # With nothing to compare with, the teacher is believed and the Faster R-CNN is not.
+    if detector == TEACHER_NAME:
+        return DOUBTFUL_BOX if to_target < bar - LEEWAY and score < BEYOND_DOUBT else None
+    return None if to_target >= bar - LEEWAY else DOUBTFUL_BOX
+
+
 def _median_likeness(references: Vectors) -> float:
     return float(np.median(likeness(references, references))) if len(references) else np.nan
 
 
 def _judge(crops: list[tuple[Row, float, float]], bar: float, typical: float) -> Iterator[Update]:
-    """One photo's crops, each with its likeness to the target and to the species. Comparisons with NaN are false."""
-    doubts = {}
-    for crop, to_target, _ in crops:
-        doubt = crop["doubt"]
-        if doubt in (None, SEVERAL_ANIMALS):
-            # With nothing to compare with, the teacher is believed and the Faster R-CNN is not.
-            if crop["detector"] == TEACHER_NAME:
-                doubt = DOUBTFUL_BOX if to_target < bar - LEEWAY and crop["score"] < BEYOND_DOUBT else None
-            else:
-                doubt = None if to_target >= bar - LEEWAY else DOUBTFUL_BOX
-        elif doubt != NOTHING_FOUND and to_target >= bar:
-            doubt = None
-        doubts[crop["sample_id"]] = doubt
+    """One photo's crops, each with its likeness to the target and to the species."""
+    doubts = {
+        crop["sample_id"]: remaining_doubt(crop["doubt"], crop["detector"], crop["score"], to_target, bar)
+        for crop, to_target, _ in crops
+    }
     animals = [(np.nan_to_num(kinship), crop["score"], crop["sample_id"]) for crop, _, kinship in crops]
     animals = sorted((animal for animal in animals if doubts[animal[2]] is None), reverse=True)
     # The name belongs to the animal that looks most like the species. Another must look typical of it to share it.

@@ -6,6 +6,7 @@ from typing import Any
 
 from detector.boxes import Find
 from detector.views import View
+from manifests.catalog import Catalog
 from pipeline.console import progress
 from pipeline.cropping.cutting import save_crop
 from pipeline.cropping.jobs import Job
@@ -23,6 +24,12 @@ COMPARE, SECOND_LOOK, COMPARE_AGAIN = "compare", "second look", "compare again"
 
 def sample_id(photo_id: str, index: int) -> str:
     return f"{photo_id[:20]}-{index}"
+
+
+def next_sample_id(catalog: Catalog, photo_id: str) -> str:
+    """For one more box. The photo's numbers may have gaps, as in a dataset that was rebuilt from a published one."""
+    taken = catalog.execute("SELECT sample_id FROM crops WHERE photo_id = ?", [photo_id])
+    return sample_id(photo_id, 1 + max((int(key.rpartition("-")[2]) for (key,) in taken), default=-1))
 
 
 def search_photos(

@@ -25,6 +25,7 @@ class Copy:
     licence_rank: int
     bytes: int
     reviewed: bool
+    sighting: bool = False  # pending until reviewed, so it must not displace a copy that is in the dataset
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ def _best_first(copies: Mapping[str, Copy], to_common: Mapping[str, Array]) -> l
         copy = copies[photo]
         return (
             copy.reviewed,
+            not copy.sighting,
             size[photo] >= least_size,
             copy.colour,
             min(extent[photo] / widest, SAME_SIZE),

@@ -12,6 +12,7 @@ import numpy as np
 from manifests.catalog import Catalog
 from pipeline.matching.grouping import Copy, Pair, group_copies
 from pipeline.matching.views import VIEW
+from pipeline.reviewing.reasons import SIGHTING
 from pipeline.settings.dedup import DedupSettings
 from pipeline.sources.licenses import PUBLIC_DOMAIN, family
 
@@ -20,7 +21,7 @@ FREEST_FIRST = ("cc0", PUBLIC_DOMAIN, "cc-by", "cc-by-sa", "cc-by-nc", "cc-by-nc
 LABEL_BASES = {"expert": 0, "community": 1, "search": 3}  # the best founded first; an unknown one is 2
 
 RECORDS = """
-SELECT r.photo_id, r.record_id, n.species, r.license, r.label_basis, r.source_ref, f.look
+SELECT r.photo_id, r.record_id, n.species, r.license, r.label_basis, r.source, r.source_ref, f.look
 FROM records r JOIN names n USING (given_name) LEFT JOIN fingerprints f USING (photo_id)
 WHERE r.status = 'stored' AND n.species IS NOT NULL ORDER BY r.photo_id"""
 
@@ -36,6 +37,7 @@ class Record(NamedTuple):
     species: str
     license: str | None
     label_basis: str | None
+    source: str
     source_ref: str
     look: str | None
 
@@ -140,7 +142,8 @@ def _copy(catalog: Catalog, credit: Record, reviewed: bool) -> Copy:
         [credit.photo_id],
     ).fetchone()
     box = tuple(np.frombuffer(views, VIEW)["box"][-1].tolist())
-    return Copy(pixels, box, credit.look == "colour", licence_rank(credit.license), size, reviewed)
+    sighting = credit.source == SIGHTING
+    return Copy(pixels, box, credit.look == "colour", licence_rank(credit.license), size, reviewed, sighting)
 
 
 def _credit_order(record: Record) -> tuple[int, int, str]:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from detector.boxes import PixelBox
-from pipeline.reviewing.reasons import LABEL_CONFLICT, OTHER_SPECIES, reasons_in
+from pipeline.reviewing.reasons import LABEL_CONFLICT, OTHER_SPECIES, SIGHTING, reasons_in
 from pipeline.workspace import Workspace
 from taxonomy.errors import UserError
 
@@ -74,16 +74,18 @@ class Step:
 
     def draw(self, beside: str, box: PixelBox) -> str:
         """Adds a crop to the photo of another, as the same species, and returns its sample_id."""
-        from pipeline.cropping.storing import sample_id
+        from pipeline.cropping.storing import next_sample_id
 
         other = self._crop(beside)
         photo_id, margin = other["photo_id"], other["margin"]
-        new_id = sample_id(photo_id, self._catalog.value("SELECT count(*) FROM crops WHERE photo_id = ?", [photo_id]))
+        new_id = next_sample_id(self._catalog, photo_id)
         row = {"sample_id": new_id, "photo_id": photo_id, "path": self._cut(photo_id, box, margin), "margin": margin}
-        self._insert("crops", **row, **_corners(box), detector=BY_HAND, search=other["search"])
+        reasons = set(reasons_in(other["flags"]))
+        doubt = SIGHTING if SIGHTING in reasons else None
+        self._insert("crops", **row, **_corners(box), detector=BY_HAND, search=other["search"], doubt=doubt)
         name = (self._latest(beside) or UNDECIDED)["given_name"]
         state = UNDECIDED | {"action": "accept", "given_name": name or other["given_name"]}
-        if not name and {LABEL_CONFLICT, OTHER_SPECIES} & set(reasons_in(other["flags"])):
+        if (doubt and other["decision"] != "accept") or (not name and {LABEL_CONFLICT, OTHER_SPECIES} & reasons):
             state = UNDECIDED  # drawing a box says nothing of a species that is in doubt
         self._append(self._crop(new_id), state, box, earlier_box="{}")
         return new_id

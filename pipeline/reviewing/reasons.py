@@ -4,6 +4,7 @@ from detector.boxes import DOUBTFUL_BOX, NOT_AN_ADULT, NOTHING_FOUND, SEVERAL_AN
 
 LABEL_CONFLICT = "label conflict"
 OTHER_SPECIES = "probably another species"
+SIGHTING = "sighting"  # named by a visitor of `pipeline serve`
 TOO_SMALL = "too small"
 BLURRED = "blurred"
 SPOT_CHECK = "spot check"
@@ -15,6 +16,7 @@ BOX_REASONS = (NOTHING_FOUND, DOUBTFUL_BOX, SEVERAL_ANIMALS)
 ADVICE = {
     LABEL_CONFLICT: "One picture is filed under several species. Accept the one shown, or change species.",
     OTHER_SPECIES: "It looks more like the suggested species. It stays in the dataset until you act.",
+    SIGHTING: "A visitor of `pipeline serve` gave it this name. Accept it, or change species.",
     NOTHING_FOUND: "No animal was found. Reject it, or draw a box on the photo.",
     NOT_AN_ADULT: "It may be an egg, a larva or a pupa.",
     DOUBTFUL_BOX: "The box may not hold the animal.",

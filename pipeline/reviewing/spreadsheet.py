@@ -1,6 +1,5 @@
 """The queue as a table to fill in, and the filled table as decisions."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from detector.boxes import PixelBox
-from manifests.atomic import replacing
 from pipeline.console import counted, say
+from pipeline.exporting.spreadsheets import writing_csv
 from pipeline.reviewing.decisions import LIFE_STAGES, SEXES, UNDECIDED, Change, deciding
 from pipeline.reviewing.queue import group_members
 from pipeline.reviewing.reasons import reasons_in
@@ -33,17 +32,14 @@ def export_table(workspace: Workspace, crops: Sequence[Any], path: Path) -> None
         raise UserError(f"--export writes a CSV file, so {path} must end in .csv.")
     if path.exists() and not _is_spent(workspace, path):
         raise UserError(f"{path} exists, and may hold work that is not saved. Import it first, or choose another name.")
-    # The byte order mark makes Excel read accents rightly.
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS)
+    with writing_csv(path, COLUMNS) as write:
         for crop in crops:
             filed = group_members(workspace.catalog, crop["duplicate_group"]) if crop["has_copies"] else []
             others = sorted({crop["suggested_species"], *(row["species"] for row in filed)} - {crop["species"], None})
             about = crop["sample_id"], crop["species"], " + ".join(reasons_in(crop["flags"])), " or ".join(others)
             files = workspace.root / crop["path"], workspace.root / crop["photo_path"], crop["source_ref"]
             box = f"x {crop['x0']}..{crop['x1']} y {crop['y0']}..{crop['y1']}"
-            writer.writerow(map(_as_text, [*about, *[""] * len(TO_FILL), crop["status"], *files, box]))
+            write([*about, *[""] * len(TO_FILL), crop["status"], *map(str, files), box])
 
 
 def import_table(workspace: Workspace, path: Path, reviewer: str) -> None:
@@ -75,12 +71,6 @@ def _is_spent(workspace: Workspace, path: Path) -> bool:
         return as_exported and all(_was_imported(workspace, change, path) for change in _read_changes(workspace, path))
     except UserError:
         return False
-
-
-def _as_text(value: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = "" if value is None else str(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _read_changes(workspace: Workspace, path: Path, add_new_species: bool = False) -> list[Change]:

@@ -2,16 +2,16 @@
 
 import getpass
 import os
-import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from manifests.schemas import CROPS
 from pipeline.console import counted, say
+from pipeline.interrupts import termination_interrupts
 from pipeline.reviewing.queue import Selection, selected_copies, selected_crops
 from pipeline.reviewing.reasons import DUPLICATE
 from pipeline.reviewing.status import ReviewStatus, review_status
@@ -102,7 +102,7 @@ def _attend(ws: Workspace, selection: Selection, settings: ReviewSettings, revie
 
     from pipeline.reviewing.session import running_app
 
-    with suppress(KeyboardInterrupt), _termination_interrupts():
+    with suppress(KeyboardInterrupt), termination_interrupts():
         say(f"{review_status(ws.catalog).lines()[0]} Starting FiftyOne...")
         with running_app(ws.root, selection, reviewer, settings.port) as app:
             in_terminal = bool(sys.stdin and sys.stdin.isatty())
@@ -118,15 +118,3 @@ def _attend(ws: Workspace, selection: Selection, settings: ReviewSettings, revie
                 app.wait_for_enter()
             else:
                 app.wait_until_alone(settings.wait)
-
-
-@contextmanager
-def _termination_interrupts() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, usual)
