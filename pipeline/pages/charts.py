@@ -47,7 +47,9 @@ def chart(draw: Callable[[Axes], object], description: str, width: float = 4.8, 
         figure = Figure((width, height), layout="constrained")
         draw(figure.subplots())
         figure.savefig(svg, format="svg", dpi=200, transparent=True, metadata={"Date": None})
-    return Markup('<img class="chart" src="{}" alt="{}">').format(data_uri(svg.getvalue(), "image/svg+xml"), description)
+    return Markup('<img class="chart" src="{}" alt="{}">').format(
+        data_uri(svg.getvalue(), "image/svg+xml"), description
+    )
 
 
 def plain_log_scale(axes: Axes, which: str) -> None:

@@ -1,0 +1,69 @@
+"""How well the network's embeddings keep taxa apart. The time grows with the square of the crops, hence samples."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.metrics import silhouette_score
+from sklearn.neighbors import NearestNeighbors
+
+from manifests.atomic import replacing
+
+Vectors = NDArray[np.float32]
+
+SILHOUETTE_CROPS = 10_000
+UMAP_CROPS = 4_000
+NEIGHBOURS, MIN_DIST = 50, 0.5  # the paper's settings
+
+
+def sample(count: int, at_most: int) -> NDArray[np.int64]:
+    """Sorted positions. Runs that share a test split get the same ones."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:at_most])
+
+
+def embedding_figures(vectors: Vectors, taxa: pd.DataFrame, scored_crops: int) -> dict[str, Any]:
+    """`taxa` has the genus and species of each vector."""
+    return {
+        "width": vectors.shape[1],
+        "crops": len(vectors),
+        "sampled": len(vectors) < scored_crops,
+        **{f"silhouette_{rank}": _silhouette(vectors, pd.factorize(taxa[rank])[0]) for rank in ("genus", "species")},
+    }
+
+
+def _silhouette(vectors: Vectors, labels: NDArray[np.intp]) -> float | None:
+    """Euclidean, as in the paper. It needs two taxa, and two crops of one."""
+    known = labels >= 0
+    if not 1 < len(np.unique(labels[known])) < known.sum():
+        return None
+    with config_context(working_memory=128):
+        return float(silhouette_score(vectors[known], labels[known]))
+
+
+def umap_layout(vectors: Vectors) -> Vectors:
+    """[crops, 2]. It needs more than NEIGHBOURS crops."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of features that are not used here, and of defaults to come
+        from umap import UMAP
+
+        # UMAP's own neighbour search is approximate, and takes longer to compile than this one takes to run.
+        distances, neighbours = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(vectors).kneighbors(vectors)
+        layout = UMAP(NEIGHBOURS, min_dist=MIN_DIST, random_state=0, precomputed_knn=(neighbours, distances))
+        return np.asarray(layout.fit_transform(vectors))
+
+
+def write_embeddings(path: Path, sample_ids: list[str], vectors: Vectors) -> None:
+    column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+    with replacing(path) as partial:
+        pq.write_table(pa.table({"sample_id": sample_ids, "embedding": column}), partial, use_dictionary=False)
+
+
+def read_embeddings(path: Path) -> Vectors:
+    column = pq.read_table(path)["embedding"].combine_chunks()
+    return np.array(column.flatten()).reshape(len(column), -1)
