@@ -22,19 +22,25 @@ SIDE_STEPS = {"bioclip": bioclip.PATCH, "vitaev2_b": vitae.SIDE_STEP}
 SMALLEST_SIDES = {"inception_v3": 75, "inception_v4": 75, "inception_resnet_v2": 75}
 
 
-def resolve_backbone(text: str, weights: Path | None = None) -> tuple[str, Path | None]:
-    """What was given as --backbone and --weights, as a full name and perhaps a file. Downloads nothing."""
+def resolve_backbone(text: str, weights: Path | None = None, folder: Path = Path()) -> tuple[str, Path | None]:
+    """What was given as --backbone and --weights, as a full name and perhaps a file. Downloads nothing.
+
+    If `text` is a relative path, it starts from `folder`.
+    """
     name = re.sub(r"^(hf[-_]hub:|https://huggingface\.co/)?timm/", "", text.strip())  # as on a model's web page
-    if not timm.is_model(name) and (Path(text).expanduser().exists() or text.endswith(SUFFIXES)):
+    path = folder / Path(text).expanduser()
+    if text and not timm.is_model(name) and (path.exists() or text.endswith(SUFFIXES)):
         if weights:
             raise UserError(f"With --weights, --backbone must name an architecture, such as resnet50, and not {text}.")
-        weights = weights_file(Path(text))
+        weights = weights_file(path)
         if not (name := config_beside(weights).get("architecture", "")):
             raise UserError(
                 f"{weights} has no timm config.json beside it to say which network it is. "
                 f"Name that too: --backbone NAME --weights {text}, with a NAME such as resnet50."
             )
     config = _config(name)
+    if weights and config.origin_url and not config.has_weights and not weights.expanduser().exists():
+        raise UserError(f"There is no file {weights}. The weights of {name} are published at {config.origin_url}")
     if weights:
         weights = weights_file(weights)
         tagged = f"{name}.{_saved_config(config, weights).get('tag')}"

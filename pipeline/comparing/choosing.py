@@ -1,0 +1,74 @@
+"""Which finished runs may stand in one table, and which of them are seeds of one model."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from pipeline.console import counted
+from pipeline.stages.split_result import listed
+from pipeline.training.runs import Run, finished_run, list_runs
+from taxonomy.errors import UserError
+
+TestSet = tuple[int, str]  # its crops, and a hash of them and their species
+
+
+def scored_on(run: Run) -> TestSet:
+    table = pq.read_table(run.snapshot, columns=["sample_id", "path", "species"], filters=[("split", "=", "test")])
+    return len(table), hashlib.sha256(json.dumps(table.sort_by("sample_id").to_pydict()).encode()).hexdigest()
+
+
+def named_runs(root: Path, names: Sequence[str]) -> list[Run]:
+    """A name may be typed as the path of the run's folder, as a shell's runs/* gives it."""
+    folders = (Path(name).absolute() for name in names)
+    inside = [
+        folder.name if folder.parent.resolve() == (root / "runs").resolve() else name
+        for name, folder in zip(names, folders, strict=True)
+    ]
+    return [finished_run(root, name) for name in dict.fromkeys(inside)]
+
+
+def latest_runs(root: Path) -> tuple[list[Run], list[Run]]:
+    """The finished runs that share the newest one's test set, and the others."""
+    finished_run(root, None)
+    test_sets = {run: scored_on(run) for run in list_runs(root) if run.finished}
+    newest = next((test_set for test_set in reversed(test_sets.values()) if test_set[0]), None)
+    same = [run for run, test_set in test_sets.items() if newest in (test_set, None)]
+    return same, [run for run in test_sets if run not in same]
+
+
+def require_one_test_set(runs: Sequence[Run]) -> None:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[scored_on(run)].append(run.name)
+    if len(groups) > 1:
+        lines = "".join(f"\n  {counted(size, 'test crop')}: {listed(names)}" for (size, _), names in groups.items())
+        raise UserError(
+            f"These runs were scored on different test sets, so their scores cannot be compared.{lines}\n"
+            "Name the runs of one line, or train the others again on today's dataset."
+        )
+
+
+def setup(run: Run, *, teacher: bool = True) -> str:
+    """Equal for runs that differ only in their seed, and in that of their teachers."""
+    settings = run.read("settings")
+    asked = {key: value for key, value in settings["asked"].items() if key not in ("seed", "teacher", "release")}
+    if teacher and (name := settings["asked"].get("teacher")):
+        taught_by = Run(run.folder.parent / name)
+        asked["teacher"] = setup(taught_by) if taught_by.finished and taught_by != run else name
+    # The recipe holds what was chosen in the end, however it was typed.
+    chosen = {key: value for key, value in (asked | settings["recipe"]).items() if value is not None}
+    return json.dumps([settings["method"], chosen, settings["dataset_hash"]], sort_keys=True)
+
+
+def by_model(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """Named after their first run. A repeat of a seed gets a row of its own, since it would shrink the spread."""
+    groups, met = defaultdict(list), Counter[tuple[str, int]]()
+    for run in runs:
+        key = setup(run), run.read("settings")["asked"]["seed"]
+        groups[key[0], met[key]].append(run)
+        met[key] += 1
+    return {seeds[0].name + (f" +{len(seeds) - 1}" if seeds[1:] else ""): seeds for seeds in groups.values()}

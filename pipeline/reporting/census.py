@@ -1,0 +1,34 @@
+"""The catalog at one moment, in the two tables that the page's counts are taken from."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from manifests.catalog import Catalog
+
+_TABLES = (
+    # `goes_on`: the record that stands for its picture. Before dedup, every usable record does.
+    """CREATE TEMP TABLE met AS
+       SELECT record_id, species, source, status, reason,
+              status = 'kept' OR (status = 'conflict' AND record_id IN (SELECT record_id FROM pictures)) AS goes_on
+       FROM record_state""",
+    # Each crop, and each photo that is yet to be cropped. `usable` are those that could be trained on, as of now.
+    """CREATE TEMP TABLE items AS
+       SELECT sample_id, record_id, path, species, status, flags, life_stage, sex, status = 'accepted' AS usable
+       FROM crop_state WHERE record_id IS NOT NULL AND species IS NOT NULL""",
+    """INSERT INTO items
+       SELECT NULL, record_id, path, species, 'uncropped', NULL, life_stage, sex, met.status = 'kept'
+       FROM met JOIN records USING (record_id) JOIN photos USING (photo_id)
+       WHERE goes_on AND record_id NOT IN (SELECT record_id FROM items)""",
+)
+
+
+@contextmanager
+def census(catalog: Catalog) -> Iterator[None]:
+    """Within it, `met` and `items` exist, and the counts add up whatever another process writes. It blocks none."""
+    catalog.execute("BEGIN")
+    try:
+        for statement in _TABLES:
+            catalog.execute(statement)
+        yield
+    finally:
+        catalog.execute("ROLLBACK")
