@@ -30,7 +30,7 @@ def accuracy_against_count(per_species: pd.DataFrame) -> Markup:
             counts, tested.recall, 8 if many else 30, colours, alpha=0.35 if many else 0.6, lw=0, rasterized=many
         )
         axes.plot(np.exp(doublings.place), doublings.recall, color=INK, lw=1.5)
-        axes.set(xlabel="Training crops of the species", ylabel="Named rightly", ylim=(-0.04, 1.04))
+        axes.set(xlabel="Training crops of the species", ylabel="Accuracy", ylim=(-0.04, 1.04))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         plain_log_scale(axes, "x")
 
@@ -46,7 +46,7 @@ def reliability(bins: list[dict[str, Any]]) -> Markup:
         axes.scatter(table.confidence, table.top1, 12 + 300 * table.crops / table.crops.sum(), GREEN, clip_on=False)
         axes.text(0.03, 0.97, "too modest", color=MUTED, va="top")
         axes.text(0.97, 0.03, "too sure", color=MUTED, ha="right")
-        axes.set(xlabel="The model's confidence", ylabel="Named rightly", xlim=(0, 1.04), ylim=(0, 1.04))
+        axes.set(xlabel="The model's confidence", ylabel="Accuracy", xlim=(0, 1.04), ylim=(0, 1.04))
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_formatter(PercentFormatter(1))
 
@@ -74,9 +74,9 @@ def map_by_species(layout: Vectors, classes: NDArray[np.int64], right: NDArray[n
     colours = colormaps["turbo"](0.05 + 0.9 * (classes * GOLDEN_RATIO % 1))  # neighbouring classes get distant hues
 
     def draw(axes: Axes) -> None:
-        dots = _dots(axes, layout, right, color=colours[right])
-        crosses = _dots(axes, layout, ~right, color=colours[~right], marker="x", lw=0.7)
-        _legend(axes, [dots, crosses], ["named rightly", "named wrongly"])
+        _dots(axes, layout, right, color=colours[right])
+        _dots(axes, layout, ~right, color=colours[~right], marker="x", lw=0.7)
+        _legend(axes, [axes.scatter([], [], color=MUTED, marker=mark) for mark in "ox"], ["right", "wrong"])
 
     return chart(draw, "UMAP of the embeddings, coloured by species", height=4.6)
 

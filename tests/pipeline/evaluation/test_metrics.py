@@ -17,3 +17,10 @@ def test_metrics_match_a_case_worked_by_hand():
 def test_a_shot_group_with_no_test_sample_has_no_score():
     metrics = classification_metrics(np.array([0]), np.array([[0, 1]]), np.array([[0, 0]]), counts=[30, 30])
     assert (metrics["many"], metrics["medium"], metrics["few"]) == (None, 1, None)
+
+
+@pytest.mark.parametrize(("members", "expected"), [(1, [0.5, None]), (2, [0.5, 1]), (4, [0.5, 1, 0, 0.5])])
+def test_each_member_gets_a_score(members, expected):
+    answers = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])[:, :members]
+    metrics = classification_metrics(np.array([0, 1]), np.array([[0, 1], [1, 0]]), answers, counts=[5, 5])
+    assert [score for key, score in metrics.items() if key.startswith("top1_peer")] == expected
