@@ -12,11 +12,15 @@ from manifests.schemas import BOOLEAN_COLUMNS, FLOAT_COLUMNS, INTEGER_COLUMNS, L
 ROWS_PER_BATCH = 50_000
 
 
-def emit(catalog: Catalog, manifest: Manifest, path: Path) -> None:
+def is_current(catalog: Catalog, manifest: Manifest, path: Path) -> bool:
+    return path.exists() and catalog.recall(f"manifest.{manifest.name}") == catalog.stamp(manifest.tables)
+
+
+def emit(catalog: Catalog, manifest: Manifest, path: Path, *, anew: bool = False) -> None:
     """Replaces the file, unless it is already up to date."""
-    key, stamp = f"manifest.{manifest.name}", catalog.stamp(manifest.tables)
-    if path.exists() and catalog.recall(key) == stamp:
+    if is_current(catalog, manifest, path) and not anew:
         return
+    stamp = catalog.stamp(manifest.tables)
     import pyarrow as pa
     import pyarrow.json as arrow_json
     import pyarrow.parquet as pq
@@ -31,7 +35,7 @@ def emit(catalog: Catalog, manifest: Manifest, path: Path) -> None:
         while lines := b"\n".join(row[0] for row in rows.fetchmany(ROWS_PER_BATCH)):
             one_block = arrow_json.ReadOptions(block_size=len(lines) + 1)
             writer.write_table(arrow_json.read_json(io.BytesIO(lines), one_block, options))
-    catalog.remember(key, stamp)
+    catalog.remember(f"manifest.{manifest.name}", stamp)
 
 
 def _as_json(name: str) -> str:

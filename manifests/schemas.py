@@ -6,8 +6,12 @@ from manifests.shots import FEW_BELOW, MANY_ABOVE
 
 LIST_SEPARATOR = {"flags": ";", "given_names": "\x1f"}
 INTEGER_COLUMNS = frozenset({"width", "height", "x0", "y0", "x1", "y1", "label", "train", "val", "test"})
-FLOAT_COLUMNS = frozenset({"score"})
+FLOAT_COLUMNS = frozenset({"score", "margin"})
 BOOLEAN_COLUMNS = frozenset({"queued"})
+# A dataset.parquet that version 0.1 wrote lacks these, until it is next written.
+LATER_COLUMNS = frozenset(
+    {"photo_path", "width", "height", "margin", "dataset_key", "page_url", "label_basis", "observation_id", "observer"}
+)
 
 
 @dataclass(frozen=True)

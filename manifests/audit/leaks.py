@@ -117,5 +117,15 @@ def check_run(snapshot: Path, kinship: Kinship) -> Iterator[Finding]:
         yield Finding("runs", "A run's snapshot cannot be read", remedy, [f"runs/{name}/{snapshot.name}"])
         return
     problem = f"Run '{name}' holds out samples now known to be linked to what it learnt from"
-    leaked = {*kinship.linked_to(rows, "train", ("val", "test")), *kinship.linked_to(rows, "val", ("test",))}
-    yield from found("runs", problem, f"Its scores may be too high. {remedy}", leaked)
+    yield from found("runs", problem, f"Its scores may be too high. {remedy}", _leaked(rows, kinship))
+
+
+def check_release(dataset: Path, kinship: Kinship) -> Iterator[Finding]:
+    name = dataset.parent.name
+    problem = f"Release '{name}' holds out samples now known to be linked to another split"
+    remedy = f"Scores on it may be too high. Make a new release, and move releases/{name} out of the workspace."
+    yield from found("releases", problem, remedy, _leaked(read_rows(dataset) or [], kinship))
+
+
+def _leaked(rows: Sequence[Row], kinship: Kinship) -> set[str]:
+    return {*kinship.linked_to(rows, "train", ("val", "test")), *kinship.linked_to(rows, "val", ("test",))}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from manifests.audit.findings import Finding, found
 from manifests.catalog import Catalog
-from manifests.schemas import BOOLEAN_COLUMNS, LIST_SEPARATOR, Manifest
+from manifests.schemas import BOOLEAN_COLUMNS, LATER_COLUMNS, LIST_SEPARATOR, Manifest
 
 RESTORE = "Restore catalog.sqlite from a backup."
 # For each stage: what would be wrong once it is up to date, and the query that lists it.
@@ -62,9 +62,10 @@ def check_manifest(catalog: Catalog, manifest: Manifest, path: Path) -> Iterator
 
     cursor = catalog.execute(manifest.query)
     names = [column[0] for column in cursor.description]
-    plain = [index for index, name in enumerate(names) if name not in LIST_SEPARATOR.keys() | BOOLEAN_COLUMNS]
     try:
         with pq.ParquetFile(path) as file:
+            skipped = LIST_SEPARATOR.keys() | BOOLEAN_COLUMNS | LATER_COLUMNS.difference(file.schema_arrow.names)
+            plain = [index for index, name in enumerate(names) if name not in skipped]
             batches = file.iter_batches(10_000, columns=[names[index] for index in plain])
             written = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
             expected = (tuple(map(row.__getitem__, plain)) for row in cursor)

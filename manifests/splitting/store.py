@@ -29,6 +29,16 @@ UNION
 SELECT photo_id FROM verdicts JOIN records USING (record_id)
 WHERE duplicate_group IN (SELECT duplicate_group FROM verdicts JOIN own USING (record_id))
 """
+# A published photo that has gone hands its split to the photos of its observation, and to what its link now gives.
+GIVEN_SPLITS = """
+WITH gone AS MATERIALIZED (
+    SELECT observation_id, nullif(source_ref, '') AS source_ref, given_split FROM records
+    WHERE record_id GLOB 'published:*' AND photo_id IS NULL
+)
+SELECT photo_id, given_split FROM records WHERE photo_id IS NOT NULL AND given_split IN ('train', 'val', 'test')
+UNION SELECT photo_id, gone.given_split FROM gone JOIN records USING (observation_id) WHERE photo_id IS NOT NULL
+UNION SELECT photo_id, gone.given_split FROM gone JOIN records USING (source_ref) WHERE photo_id IS NOT NULL
+"""
 
 
 def accepted_samples(catalog: Catalog) -> list[Sample]:
@@ -50,8 +60,7 @@ def source_photos(catalog: Catalog, names: Iterable[str]) -> set[str]:
 
 
 def given_splits(catalog: Catalog) -> list[tuple[str, str]]:
-    query = "SELECT photo_id, given_split FROM records WHERE photo_id IS NOT NULL AND given_split IN (?, ?, ?)"
-    return [(photo_id, split) for photo_id, split in catalog.execute(query, ("train", "val", "test"))]
+    return [(photo_id, split) for photo_id, split in catalog.execute(GIVEN_SPLITS)]
 
 
 def placements(catalog: Catalog) -> dict[str, str]:

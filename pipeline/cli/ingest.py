@@ -22,8 +22,8 @@ def ingest(
         list[str] | None,
         typer.Argument(
             metavar="INPUT",
-            help="Latin names in quotes, checklists, folders of photos, tables of URLs, Darwin Core Archives. "
-            "With none: tops up and retries the earlier ones, or reads species.txt.",
+            help="Latin names in quotes, checklists, folders of photos, tables of URLs, Darwin Core Archives, "
+            "a published dataset.parquet. With none: tops up and retries the earlier ones, or reads species.txt.",
         ),
     ] = None,
     sources: Annotated[
@@ -92,4 +92,4 @@ def ingest(
         refresh=refresh,
         dry_run=dry_run,
     )
-    conclude(result, as_json, workspace, None if dry_run else "review")
+    conclude(result, as_json, workspace, None if dry_run else "split" if result.rebuilt else "review")

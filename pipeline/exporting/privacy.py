@@ -5,7 +5,8 @@ import re
 from pipeline.sources.record import digest
 
 WEB_LINK = r"(?i)^https?://"
-MAY_BE_PRIVATE = r"[/\\]"  # text without this is left alone by all the functions here
+PLAIN_LINK = r"^https?://[^@\s]+$"  # nothing here changes such a link
+MAY_BE_PRIVATE = r"[/\\]"  # nor any text or id without this
 HIDDEN = "[path]"
 
 # A path may hold spaces and brackets, so nothing tells where it ends: it takes the rest of the text along.

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from pipeline.web.session import Session
 
 MAX_THREADS = 64
+
+Check = Callable[[str, bytes], None]  # raises Unacceptable if these bytes are not what that URL should give
 
 
 class Outcome(NamedTuple):
@@ -44,26 +46,37 @@ def download(
     wanted = _wanted(ws.catalog, found_by, retry)
     if not wanted:
         return []
-    web, postponed = session(), set()
+    web, save = session(), partial(_save, ws.catalog, wanted)
+    fetched = {} if web.offline else _fetched_before(ws.catalog)
+    save([fetched[url] for url in wanted if url in fetched])
+    return fetch_urls(ws, web, settings, [url for url in wanted if url not in fetched], save)
+
+
+def fetch_urls(
+    ws: Workspace,
+    web: "Session",
+    settings: IngestSettings,
+    urls: Collection[str],
+    save_all: Callable[[list[Outcome]], None],
+    check: Check | None = None,
+) -> list[str]:
+    """Stores the photos in photos/. Returns why any had to wait for a later run; those have no outcome."""
     if web.offline:
         return ["offline"]
+    postponed = set()
     with (
         storing(ws.root, settings.max_pixels) as storage,
-        progress("Downloading", len(wanted)) as advance,
-        rows.saving(partial(_save, ws.catalog, wanted)) as save,
+        progress("Downloading", len(urls)) as advance,
+        rows.saving(save_all) as save,
     ):
         lanes: dict[int, tuple[deque[str], int]] = {}
-        fetched = _fetched_before(ws.catalog)
-        for url in wanted:
+        for url in urls:
             try:
-                if url in fetched:
-                    save(fetched[url])
-                    continue
                 host = web.host(url)
                 lanes.setdefault(id(host), (deque(), host.connections))[0].append(url)
             except Unacceptable as error:
                 save(Outcome(url, None, "rejected", str(error)))
-        fetch = partial(_fetch, web, storage, settings.max_bytes)
+        fetch = partial(_fetch, web, storage, settings.max_bytes, check)
         with closing(in_lanes(list(lanes.values()), fetch, MAX_THREADS, web.stop)) as outcomes:
             for outcome in outcomes:
                 if outcome.status == "listed":
@@ -96,7 +109,7 @@ def _wanted(catalog: Catalog, found_by: Sequence[str] | None, retry: bool) -> di
         f"""SELECT source_ref, record_id FROM records LEFT JOIN names USING (given_name)
             LEFT JOIN (SELECT given_name, count(*) AS stored FROM records WHERE status = 'stored' GROUP BY given_name)
                 USING (given_name)
-            WHERE ({waiting}) AND record_id NOT LIKE 'file:%'
+            WHERE ({waiting}) AND record_id NOT LIKE 'file:%' AND record_id NOT LIKE 'published:%'
             AND (:sources IS NULL OR found_by IN (SELECT value FROM json_each(:sources)))
             WINDOW class AS (PARTITION BY coalesce(species, given_name)
                              ORDER BY iif(status = 'failed', abs(random()), -1), record_id)
@@ -117,9 +130,11 @@ def _fetched_before(catalog: Catalog) -> dict[str, Outcome]:
     return {url: Outcome(url, Photo(*photo), "stored", None, redirected) for url, redirected, *photo in found}
 
 
-def _fetch(web: "Session", storage: Storage, max_bytes: int, url: str) -> Outcome:
+def _fetch(web: "Session", storage: Storage, max_bytes: int, check: Check | None, url: str) -> Outcome:
     try:
         reply = web.download(url, max_bytes)
+        if check:
+            check(url, reply.body)
         photo, _ = storage.store(reply.body)
     except (Unacceptable, UnreadableImage) as error:
         return Outcome(url, None, "rejected", str(error))

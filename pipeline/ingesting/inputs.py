@@ -1,4 +1,4 @@
-"""What each argument of `ingest` is: a folder, an archive, a table of URLs, a checklist or a Latin name."""
+"""What each argument of `ingest` is: a folder, an archive, a table of URLs, a dataset, a checklist or a name."""
 
 import json
 import os
@@ -16,6 +16,7 @@ from pipeline.settings.ingest import Description, IngestSettings
 from pipeline.sources.archive import DESCRIPTOR
 from pipeline.sources.facts import HEADINGS
 from pipeline.sources.folder import storable
+from pipeline.sources.published import is_published
 from pipeline.sources.url_table import photo_columns, url_column
 from pipeline.sources.walking import PHOTO_SUFFIXES
 from pipeline.workspace import CATALOG_FILE, Workspace
@@ -34,7 +35,7 @@ HOW_TO_START = f"""Nothing to ingest yet. Start with one of these:
 
 @dataclass(frozen=True)
 class Input:
-    kind: Literal["name", "checklist", "folder", "table", "archive"]
+    kind: Literal["name", "checklist", "folder", "table", "archive", "published"]
     location: str  # an absolute path, or the name
 
     @property
@@ -127,13 +128,15 @@ def remember(catalog: Catalog, plans: Mapping[Input, Plan]) -> None:
     )
 
 
-def _kind_of_file(path: Path) -> Literal["checklist", "table", "archive"]:
+def _kind_of_file(path: Path) -> Literal["checklist", "table", "archive", "published"]:
     suffix = path.suffix.lower()
     if suffix == ".zip":
         return "archive"
     if suffix[1:] in PHOTO_SUFFIXES:
         raise UserError(f"{path} is a single photo. Give the folder that holds the photos.")
     table = read_table(path, HEADINGS)
+    if is_published(table):
+        return "published"
     if url_column(table) is not None:
         return "table"
     if photo_columns(table):

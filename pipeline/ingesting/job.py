@@ -13,13 +13,14 @@ from pipeline.ingesting.copying import copy_folder
 from pipeline.ingesting.downloading import download
 from pipeline.ingesting.inputs import Input, Plan
 from pipeline.ingesting.listing import Listing
+from pipeline.ingesting.rebuilding import Rebuild
 from pipeline.ingesting.searching import Searcher, SearchLog
 from pipeline.settings.ingest import IngestSettings
 from pipeline.settings.services import ServicesSettings
 from pipeline.sources.folder import Folder, read_folder
 from pipeline.sources.licenses import allowed_families
 from pipeline.sources.registry import SOURCES
-from pipeline.stages.ingest_result import IngestResult
+from pipeline.stages.ingest_result import IngestResult, Rebuilt
 from pipeline.stages.naming import Resolved, resolve_names
 from pipeline.web.errors import Postponed
 from pipeline.web.services import SERVICES
@@ -50,6 +51,8 @@ class Job(ExitStack):
         self._top_up, self._refresh = top_up, refresh
         self._folders: list[Folder] = []
         self._listings: list[Listing] = []
+        self._rebuilds: list[Rebuild] = []
+        self._rebuilt: list[Rebuilt] = []
         self._searchers: dict[IngestSettings, Searcher] = {}
         self._log = SearchLog()
         self._notes: list[str] = []
@@ -73,6 +76,9 @@ class Job(ExitStack):
             elif source.kind == "folder":
                 self._folders.append(read_folder(source.path, plan.description))
                 entries += self._folders[-1].entries.values()
+            elif source.kind == "published":
+                self._rebuilds.append(self.enter_context(closing(Rebuild(self._ws, source, plan.settings))))
+                self._rebuilds[-1].read()
             else:
                 listing = self.enter_context(closing(Listing(source, plan.description, plan.settings)))
                 if self._refresh or not listing.is_current(self._ws.catalog):
@@ -87,6 +93,8 @@ class Job(ExitStack):
                 "Photos for Latin names come from online services, and this run is offline (--offline or "
                 "PIPELINE_OFFLINE). Run it online, or give a folder of photos."
             )
+        for rebuild in self._rebuilds:  # first, so that the other inputs' names join its classes
+            rebuild.adopt_classes()
         self._resolved = resolve_names(
             self._ws, entries, self._get_json, fetch=fetch, sources=services, subspecies=subspecies
         )
@@ -97,6 +105,10 @@ class Job(ExitStack):
         self._list_tables()
         for folder in self._folders:
             self._notes += folder.notes + copy_folder(ws, folder, settings, refresh=self._refresh)
+        for rebuild in self._rebuilds:
+            rebuilt, waits = rebuild.run(lambda: self._web)
+            self._rebuilt.append(rebuilt)
+            self._notes += [f"Downloads stopped: {reason}." for reason in waits]
         remote = [source.key for source in self._inputs if source.kind in ("table", "archive")] + self._sources
         for round_number in range(ROUNDS if remote else 0):
             self._search(None if round_number else self._stale_before())
@@ -120,6 +132,8 @@ class Job(ExitStack):
     def has_photos(self) -> bool:
         """Whether these inputs have given any, in this run or an earlier one."""
         catalog = self._ws.catalog
+        if any(one.rebuilt for one in self._rebuilt):
+            return True
         if self._top_up:
             return bool(catalog.value("SELECT 1 FROM records WHERE status = 'stored'"))
         names = [*self._resolved.species, *self._resolved.unresolved]
@@ -157,6 +171,8 @@ class Job(ExitStack):
         rows.apply_licenses(self._ws.catalog, allowed_families(self._settings.allow_licenses))
         for listing in self._listings:
             self._notes += listing.add_to(self._ws.catalog)
+        for rebuild in self._rebuilds:
+            rebuild.list_records()
 
     def _stale_before(self) -> datetime | None:
         now = datetime.now(UTC)
@@ -168,6 +184,7 @@ class Job(ExitStack):
         return replace(
             tally.count(self._ws.catalog, self._resolved.targets, self._sources, self._settings, self._notes),
             new=new,
+            rebuilt=self._rebuilt,
             unresolved=self._resolved.unresolved,
             unavailable={SERVICES[service].title: reason for service, reason in trouble.items() if service in asked},
         )

@@ -68,3 +68,12 @@ def narrowest_preset(families: Iterable[str]) -> str:
     """The value of --allow-licenses that admits all of these."""
     wanted = set(families)
     return next(name for name, admitted in PRESETS.items() if wanted <= admitted)
+
+
+@lru_cache(maxsize=4096)
+def deed(license: str | None) -> str | None:
+    """The address of the licence's terms, which a credit must give. A licence with no version has none."""
+    if license == "CC0-1.0":
+        return "https://creativecommons.org/publicdomain/zero/1.0/"
+    match = re.fullmatch(r"CC-(BY[A-Z-]*)-(\d\.\d)", license or "")
+    return f"https://creativecommons.org/licenses/{match[1].lower()}/{match[2]}/" if match else None

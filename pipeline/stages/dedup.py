@@ -65,13 +65,16 @@ def dedup(workspace: WorkspaceLike = None, *, against: str | os.PathLike[str] | 
             from pipeline.matching.linking import Linker
             from pipeline.matching.verdicts import write_verdicts
 
+            records = ws.catalog.stamp(["records"])
             linker = Linker(ws)
             linker.run()
             write_verdicts(ws.catalog, ws.settings.resolve(DedupSettings), linker.unreadable)
             searched = linker.matched
             last = {"stamp": _stamp(ws), "counts": _counts(ws)}
+            # The next run must look whether the files are back, and match a sighting that was added meanwhile.
+            if linker.unreadable or records != ws.catalog.stamp(["records"]):
+                del last["stamp"]
             if linker.unreadable:
-                del last["stamp"]  # so that every run looks whether they are back
                 _report_unreadable(ws, sorted(linker.unreadable))
             ws.catalog.remember("dedup", last)
         overlap = overlap_with(ws, folder, files) if folder else None
@@ -97,7 +100,7 @@ def _counts(ws: Workspace) -> dict[str, int]:
         "bursts": ws.catalog.value(
             """SELECT count(*) FROM links
                JOIN pictures a ON a.photo_id = photo_a JOIN pictures b ON b.photo_id = photo_b
-               WHERE a.duplicate_group != b.duplicate_group"""
+               WHERE a.duplicate_group != b.duplicate_group AND kind != 'published'"""
         ),
     }
 

@@ -42,7 +42,7 @@ def ingest(
     refresh: bool = False,
     dry_run: bool = False,
 ) -> IngestResult:
-    """Each input is a Latin name, a checklist, a folder of photos, a table of URLs or a Darwin Core Archive.
+    """Each input is a Latin name, a checklist, a folder, a table of URLs, a Darwin Core Archive or a dataset.parquet.
 
     With none, it tops up and retries the earlier ones, or reads `species.txt`. `per_species`, `allow_licenses`, `size`
     and `subspecies` are remembered for the workspace. The last four options hold for this call alone, and the others
@@ -66,6 +66,10 @@ def ingest(
         named = [given.default_checklist(root)]
     if stated := {key: value for key, value in told.items() if value}:
         validated(Description, stated)
+        # A published dataset keeps its own labels and splits anyway.
+        others = [key.replace("_", "-") for key in stated if not key.startswith("own_")]
+        if others and named and all(one.kind == "published" for one in named):
+            raise UserError(f"A published dataset is rebuilt as it stands, so leave out --{others[0]}.")
         if all(one.is_list_of_names for one in named):
             raise UserError(
                 f"--{next(iter(stated)).replace('_', '-')} describes a folder or a table of URLs, so give one with it. "

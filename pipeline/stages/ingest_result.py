@@ -1,6 +1,7 @@
 """What `ingest` returns, and how it reads."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pipeline.console import counted
 from pipeline.sources.licenses import narrowest_preset
@@ -17,6 +18,38 @@ class Available:
     to_get: int
     megabytes: float  # exact for files, and an estimate for downloads
     results: dict[str, int]  # by source: observations or hits, before the choice
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """A published dataset. Each of its samples is rebuilt or gone."""
+
+    table: Path
+    samples: int
+    rebuilt: int
+    gone: dict[str, int]  # by reason
+    gone_file: Path | None  # lists their photos
+    different: int  # those of the rebuilt that keep another box, species or verdict, which this workspace gave them
+    renumbered: int  # species whose label this workspace had used for another
+    other_margin: bool
+
+    def lines(self) -> list[str]:
+        lines = [f"{self.table.name}: {self.rebuilt:,} of its {counted(self.samples, 'sample')} rebuilt."]
+        if self.gone:
+            reasons = _listed(self.gone, "{0} ({1:,})")
+            lines.append(
+                f"{self.samples - self.rebuilt:,} missing: {reasons}. Their photos are listed in {self.gone_file}"
+            )
+        if "no link" in self.gone:
+            lines.append("If you have the original files of those with no link, ingest their folder, then this again.")
+        own = {
+            f"box, species or verdict for {counted(self.different, 'sample')}": self.different,
+            f"label numbers for {self.renumbered:,} species": self.renumbered,
+            "margin around the boxes": self.other_margin,
+        }
+        if kept := [what for what, differs in own.items() if differs]:
+            lines.append(f"This workspace keeps its own {'; '.join(kept)}. For an exact copy, use a new one: -w DIR.")
+        return lines
 
 
 @dataclass(frozen=True)
@@ -40,6 +73,7 @@ class IngestResult:
     unavailable: dict[str, str] = field(default_factory=dict)  # by service, why it did not answer
     notes: list[str] = field(default_factory=list)
     available: list[Available] | None = None  # only in a dry run
+    rebuilt: list[Rebuilt] = field(default_factory=list)
 
     def summary(self) -> str:
         head = [self._headline()] if self.available is None else self._table(self.available)
@@ -47,7 +81,9 @@ class IngestResult:
 
     def details(self) -> list[str]:
         """What did not come in, and why."""
-        return [*(self._losses() if self.available is None else []), *self._licenses(), *self._gaps(), *self.notes]
+        losses = self._losses() if self.available is None else []
+        rebuilt = [line for one in self.rebuilt for line in one.lines()]
+        return [*losses, *self._licenses(), *self._gaps(), *rebuilt, *self.notes]
 
     def _headline(self) -> str:
         sources = f"; {_listed(self.sources)}" if len(self.sources) > 1 else ""

@@ -4,14 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from math import dist
+from pathlib import Path
 
-from manifests.schemas import DATASET, TAXA
+from manifests.parquet import emit, is_current
+from manifests.schemas import DATASET, LATER_COLUMNS, TAXA
 from manifests.splitting import store
 from manifests.splitting.groups import find_groups
 from manifests.splitting.plan import LINKED_TO_HELD_OUT, Known, Plan, Sample, plan_split
 from pipeline.console import counted
 from pipeline.settings.split import GroupBy, SplitSettings
 from pipeline.stages.crop import crop
+from pipeline.stages.crop import is_up_to_date as is_cropped
+from pipeline.stages.dedup import is_up_to_date as is_deduplicated
 from pipeline.stages.split_result import SplitResult, describe, listed
 from pipeline.workspace import Workspace, WorkspaceLike, open_workspace
 from taxonomy.errors import UserError
@@ -63,6 +67,19 @@ def is_up_to_date(ws: Workspace, settings: SplitSettings | None = None) -> bool:
     """Whether the last split still fits the catalog. It does not ask whether the earlier stages are up to date."""
     stamps = [_input_stamp(ws, settings or ws.settings.resolve(SplitSettings)), ws.catalog.stamp(store.OUTPUT_TABLES)]
     return bool(ws.catalog.recall("split", {}).get("stamps") == stamps)
+
+
+def current_dataset(ws: Workspace) -> Path:
+    """dataset.parquet, brought up to date. Only that takes the lock, so many processes can ask for it at once."""
+    import pyarrow.parquet as pq
+
+    path = ws.manifest_path(DATASET)
+    if not (is_deduplicated(ws) and is_cropped(ws) and is_up_to_date(ws) and is_current(ws.catalog, DATASET, path)):
+        split(workspace=ws)
+    if not LATER_COLUMNS.issubset(pq.read_schema(path).names):
+        with ws.locked():
+            emit(ws.catalog, DATASET, path, anew=True)
+    return path
 
 
 def _input_stamp(ws: Workspace, settings: SplitSettings) -> str:

@@ -1,6 +1,5 @@
-"""Verify: audits a workspace's files, rows and splits. It changes nothing."""
+"""Verify: audits a workspace's files, rows, splits and releases. It changes nothing."""
 
-import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,18 +8,19 @@ from pathlib import Path
 
 from manifests.audit import leaks, rows
 from manifests.audit.findings import Finding, found
+from manifests.parquet import is_current
 from manifests.schemas import CROPS, DATASET, PHOTOS, TAXA
 from pipeline.console import counted, progress
+from pipeline.releases import file_hash, release_dataset, release_names
 from pipeline.stages.split import is_up_to_date
 from pipeline.threads import ahead
 from pipeline.workspace import Workspace, WorkspaceLike, open_workspace
+from taxonomy.errors import UserError
 
 FILES_PER_TASK = 64
 ITEMS_SHOWN = 5
-STORED_FILES = {
-    "Photos": ("SELECT path, bytes FROM photos", "Restore them from a backup or from their source."),
-    "Crops": ("SELECT DISTINCT path, NULL FROM crops", "Restore them from a backup."),
-}
+
+File = tuple[str, int | None]  # its path, and its size if that is known
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class VerifyResult:
     runs: int
     faults: list[Finding]
     notes: list[str]  # what is merely not up to date
+    releases: int = 0
 
     def summary(self) -> str:
         verdict = counted(len(self.faults), "fault") if self.faults else "no fault"
-        seen = zip(
-            (self.files, self.records, self.samples, self.runs), ("file", "record", "sample", "run"), strict=True
-        )
+        seen = [(self.files, "file"), (self.records, "record"), (self.samples, "sample"), (self.runs, "run")]
+        seen += [(self.releases, "release")] if self.releases else []
         lines = [
             f"verify: {verdict} in {', '.join(counted(*pair) for pair in seen) if self.records else 'the catalog'}."
         ]
@@ -58,15 +58,16 @@ def verify(*, workspace: WorkspaceLike = None, quick: bool = False) -> VerifyRes
             damage = [Finding("catalog", "The catalog is damaged", rows.RESTORE, [str(error)])]
         if damage:  # nothing else that it says can be trusted
             return ws.report(VerifyResult(False, 0, 0, 0, 0, damage, []))
-        files, faults = _check_files(ws, quick)
+        releases, altered = _check_releases(ws.root)
+        files, faults = _check_files(ws, releases, quick)
         ws.catalog.execute("BEGIN")  # one view of the catalog, though review may be writing to it
         try:
-            return ws.report(_check_catalog(ws, files, faults))
+            return ws.report(_check_catalog(ws, files, releases, faults + altered))
         finally:
             ws.catalog.execute("ROLLBACK")
 
 
-def _check_catalog(ws: Workspace, files: int, faults: list[Finding]) -> VerifyResult:
+def _check_catalog(ws: Workspace, files: int, releases: list[Path], faults: list[Finding]) -> VerifyResult:
     catalog = ws.catalog
     current = is_up_to_date(ws)  # and so, since it runs them first, are the stages before it
     faults += rows.check_rows(catalog)
@@ -75,7 +76,7 @@ def _check_catalog(ws: Workspace, files: int, faults: list[Finding]) -> VerifyRe
     notes = [] if current else ["The split is not up to date, so later counts were not checked. Run `pipeline split`."]
     for manifest in PHOTOS, CROPS, TAXA, DATASET:
         path = ws.manifest_path(manifest)
-        if path.exists() and catalog.recall(f"manifest.{manifest.name}") == catalog.stamp(manifest.tables):
+        if is_current(catalog, manifest, path):
             faults += rows.check_manifest(catalog, manifest, path)
         elif current:
             notes.append(f"manifests/{path.name} is missing or not up to date. `pipeline split` writes it.")
@@ -84,10 +85,14 @@ def _check_catalog(ws: Workspace, files: int, faults: list[Finding]) -> VerifyRe
     snapshots = sorted((ws.root / "runs").glob("*/dataset.parquet"))
     for snapshot in snapshots:  # before observers join in: a run need not have been split by them
         faults += leaks.check_run(snapshot, kinship)
+    for release in releases:
+        faults += leaks.check_release(release, kinship)
     samples = leaks.read_rows(ws.manifest_path(DATASET)) or []
     faults += _check_split(ws, samples, kinship, current)
     records = catalog.value("SELECT count(*) FROM records")
-    return VerifyResult(not faults, files, records, len(samples), len(snapshots), faults, notes)
+    return VerifyResult(
+        not faults, files, records, len(samples), len(snapshots), faults, notes, len(release_names(ws.root))
+    )
 
 
 def _check_split(ws: Workspace, samples: list[leaks.Row], kinship: leaks.Kinship, current: bool) -> Iterator[Finding]:
@@ -102,13 +107,39 @@ def _check_split(ws: Workspace, samples: list[leaks.Row], kinship: leaks.Kinship
             yield from leaks.check_hold_out(ws.catalog, samples, kinship, source)
 
 
-def _check_files(ws: Workspace, quick: bool) -> tuple[int, list[Finding]]:
-    def inspect(batch: list[sqlite3.Row]) -> list[tuple[str, str | None]]:
+def _check_releases(root: Path) -> tuple[list[Path], list[Finding]]:
+    """The tables of the sound releases, and a finding for the others."""
+    sound, altered = [], []
+    for name in release_names(root):
+        try:
+            sound.append(release_dataset(root, name))
+        except UserError:
+            altered.append(f"releases/{name}")
+    remedy = "Restore them from a backup, or move them out of the workspace."
+    return sound, list(found("releases", "Releases have been altered", remedy, altered))
+
+
+def _stored_files(ws: Workspace, releases: list[Path]) -> Iterator[tuple[str, str, list[File]]]:
+    """Each kind of file, with its remedy."""
+    photos = ws.catalog.mapping("SELECT path, bytes FROM photos")
+    yield "Photos", "Restore them from a backup or from their source.", list(photos.items())
+    crops = ws.catalog.mapping("SELECT path, NULL FROM crops")
+    yield "Crops", "Restore them from a backup.", list(crops.items())
+    if releases:
+        import pyarrow.parquet as pq
+
+        earlier = {path for one in releases for path in pq.ParquetFile(one).read(["path"])[0].to_pylist()}.difference(
+            crops
+        )
+        yield "Crops of releases", "Restore them from a backup.", [(path, None) for path in earlier]
+
+
+def _check_files(ws: Workspace, releases: list[Path], quick: bool) -> tuple[int, list[Finding]]:
+    def inspect(batch: list[File]) -> list[tuple[str, str | None]]:
         return [(path, _fault_of(ws.root / path, size, quick)) for path, size in batch]
 
     count, faults = 0, list[Finding]()
-    for kind, (query, remedy) in STORED_FILES.items():
-        files = ws.catalog.execute(query).fetchall()
+    for kind, remedy, files in _stored_files(ws, releases):
         batches = (files[start : start + FILES_PER_TASK] for start in range(0, len(files), FILES_PER_TASK))
         bad = defaultdict(list)
         with progress(f"Checking {kind.lower()}", len(files)) as advance:
@@ -129,10 +160,8 @@ def _fault_of(path: Path, size: int | None, quick: bool) -> str | None:
         actual = path.stat().st_size
         if not actual or size not in (None, actual):
             return "damaged"
-        if not quick:
-            with path.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != path.stem:
-                    return "damaged"
+        if not quick and file_hash(path) != path.stem:
+            return "damaged"
     except FileNotFoundError:
         return "missing"
     except OSError:
