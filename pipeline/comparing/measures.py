@@ -64,7 +64,7 @@ MEASURES = {
     "embedding_width": Measure("Width", "embeddings.width", 1, 0),
     "silhouette_genus": Measure("Silhouette, genus", "embeddings.silhouette_genus", 1, 3),
     "silhouette_species": Measure("Silhouette, species", "embeddings.silhouette_species", 1, 3),
-    "layers": Measure("Layers", "cost.layers", 1, 0),
+    "layers": Measure("Weight layers", "cost.layers", 1, 0),
     "flops": Measure("GFLOPs", "cost.flops", 1e-9, 2),
     "parameters": Measure("Parameters, M", "cost.parameters", 1e-6, lower_is_better=True),
     "inference_ms": Measure("Inference, ms", "cost.inference_ms", 1, lower_is_better=True),

@@ -55,6 +55,6 @@ class Model:
 def score(ws: Workspace, run: Run, on: WorkspaceLike) -> Scored:
     """Evaluates only a run that has not been yet."""
     metrics = evaluate(run.name, workspace=ws, report=False).metrics
-    elsewhere = evaluate(run.name, workspace=ws, on=on, report=False).metrics if on else None
+    elsewhere = evaluate(run.name, workspace=ws, on=on, report=False).metrics if on is not None else None
     log = [json.loads(line) for line in run.log.read_bytes().splitlines()] if run.log.exists() else []
     return Scored(run, run.read("settings"), metrics | {"elsewhere": elsewhere}, log)

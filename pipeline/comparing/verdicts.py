@@ -43,7 +43,7 @@ def places(values: Sequence[float | None], lower_is_better: bool = False) -> lis
 
 def timed_alike(models: Sequence[Model]) -> bool:
     costs = [seed.metrics["cost"] for model in models for seed in model.seeds]
-    return len({(cost["device"], cost["train_batch"]) for cost in costs}) == 1
+    return len({(cost["device"], cost["threads"], cost["train_batch"]) for cost in costs}) == 1
 
 
 def ranking(models: Sequence[Model]) -> dict[str, list[Place | None]]:

@@ -20,7 +20,7 @@ def caveats(models: Sequence[Model]) -> list[str]:
     if len({seed.settings["dataset_hash"] for model in models for seed in model.seeds}) > 1:
         found.append("These runs share a test set, but their training or validation crops differ.")
     if not verdicts.timed_alike(models):
-        found.append("These runs were timed on different devices or batch sizes, so their times are not ranked.")
+        found.append("These runs were timed on different devices or numbers of cores, so their times are not ranked.")
     return found
 
 

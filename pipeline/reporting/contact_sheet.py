@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from markupsafe import escape
 
 from manifests.catalog import Catalog
+from pipeline.exporting.privacy import public_text
 from pipeline.pages.pictures import thumbnail
 from pipeline.threads import ahead
 from taxonomy.errors import UserError
@@ -52,7 +54,7 @@ def contact_sheet(root: Path, catalog: Catalog, species: pd.DataFrame) -> Contac
 
     def picture(row: tuple[str, str, str | None, str | None]) -> Picture | None:
         name, path, attribution, license = row
-        credit = ", ".join(filter(None, [(attribution or "")[:CREDIT_LENGTH], license]))
+        credit = ", ".join(public_text(part)[:CREDIT_LENGTH] for part in (attribution, license) if part)
         try:
             return Picture(name, thumbnail(root / path, side), credit)
         except UserError:  # one lost file should not cost the page that says what the dataset holds
@@ -61,7 +63,7 @@ def contact_sheet(root: Path, catalog: Catalog, species: pd.DataFrame) -> Contac
     pictures = list(filter(None, ahead(picture, chosen)))
     unreadable = len(chosen) - len(pictures)
     # A name and a credit each stand twice in the page.
-    size = sum(len(source) + 2 * len(f"{name}{credit}".encode()) for name, source, credit in pictures)
+    size = sum(len(source) + 2 * len(escape(name + credit).encode()) for name, source, credit in pictures)
     pictures = [pictures[index] for index in _evenly(len(pictures), len(pictures) * BUDGET_BYTES // max(1, size))]
     families: dict[str, list[Picture]] = {}
     for shown in pictures:

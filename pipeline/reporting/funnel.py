@@ -22,7 +22,8 @@ def funnel(catalog: Catalog) -> list[Step]:
         reasons = Counter[str]()
         for reason, count in catalog.execute(query):
             reasons[prefix + (reason or "no reason given").partition(":")[0].partition(";")[0]] += count
-        return {reason: -count for reason, count in reasons.most_common(MOST_REASONS)}
+        named = {reason: -count for reason, count in reasons.most_common(MOST_REASONS)}
+        return named | {f"{prefix}other reasons": -reasons.total() - sum(named.values())}
 
     steps = [Step("Records met", catalog.value("SELECT count(*) FROM met"), {})]
 

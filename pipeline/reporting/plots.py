@@ -12,7 +12,7 @@ from manifests.shots import FEW_BELOW, MANY_ABOVE
 from manifests.splitting.model import SPLITS
 from pipeline.pages.charts import MUTED, chart, plain_log_scale
 
-NAMED_UP_TO = 14  # taxa; with more, the names would not fit
+NAMED_UP_TO = 18  # taxa; with more, the names would not fit
 NAME_LENGTH = 26
 STEEP = 30  # largest over smallest, from which the axis is logarithmic
 
@@ -40,7 +40,8 @@ def tail_chart(rank: str, counts: "pd.Series[int]", unit: str) -> Markup:
                 axes.axhline(bound, color=MUTED, linewidth=0.8, linestyle="--")
                 axes.text(len(sizes), bound, f"{label} {bound} ", ha="right", va="bottom", fontsize=9)
 
-    return chart(named if len(sizes) <= NAMED_UP_TO else ranked, f"{unit.capitalize()} of each {rank}", height=3)
+    draw, height = (named, max(3, 0.2 * len(sizes))) if len(sizes) <= NAMED_UP_TO else (ranked, 3)
+    return chart(draw, f"{unit.capitalize()} of each {rank}", height=height)
 
 
 def balance_chart(species: pd.DataFrame) -> Markup:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.comparing.measures import MEASURES, Spread
 from pipeline.comparing.study import read_study, shipped_studies
 from pipeline.console import counted
+from pipeline.evaluation.exams import open_collection
 from pipeline.stages.split_result import listed
 from pipeline.training.runs import Run
 from pipeline.workspace import Workspace, WorkspaceLike, open_workspace, workspace_root
@@ -68,8 +69,8 @@ def compare(
     if name is not None and not re.fullmatch(r"\w[\w.-]{0,79}", name):
         raise UserError(f"'{name}' cannot name a folder. Use up to 80 letters, digits, dots, dashes and underscores.")
     with open_workspace(workspace, lock=False) as ws:
-        if on:
-            with open_workspace(on, lock=False):  # a mistyped folder should not wait for the study
+        if on is not None:
+            with open_collection(on):  # a mistyped folder should not wait for the study
                 pass
         if path := _study_path(ws.root, [os.fspath(run) for run in runs]):
             from pipeline.comparing.running import plan_study

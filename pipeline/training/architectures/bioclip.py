@@ -38,4 +38,6 @@ def published_weights() -> dict[str, Tensor]:
             "BioCLIP's weights could not be downloaded from huggingface.co. Check the connection, "
             "give a copy of them with --weights FILE, or choose another --backbone."
         ) from error
+    if any("QuickGELU" in type(module).__name__ for module in model.visual.modules()):  # no key would show it
+        raise UserError(f"{SOURCE} uses QuickGELU, which this release does not build. Choose another --backbone.")
     return dict(model.visual.state_dict(prefix="visual."))
