@@ -20,8 +20,8 @@ DetectorOption = Annotated[
 ]
 SureOption = Annotated[float, typer.Option(metavar="P", help="Answer with the deepest taxon that is this probable.")]
 WholeOption = Annotated[bool, typer.Option("--whole", help="The photos are already crops: do not search them.")]
-ThoroughOption = Annotated[
-    bool, typer.Option("--thorough", help="Where the Faster R-CNN finds no animal, let OWL-ViT look too. Slower.")
+QuickOption = Annotated[
+    bool, typer.Option("--quick", help="Use the Faster R-CNN alone, with no second opinion from OWL-ViT.")
 ]
 
 
@@ -36,7 +36,7 @@ def predict(
     detector: DetectorOption = None,
     sure: SureOption = SURE,
     whole: WholeOption = False,
-    thorough: ThoroughOption = False,
+    quick: QuickOption = False,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -49,7 +49,7 @@ def predict(
         detector=detector,
         sure=sure,
         whole=whole,
-        thorough=thorough,
+        quick=quick,
         output=output,
         overwrite=overwrite,
     )

@@ -6,7 +6,7 @@ import typer
 
 import pipeline
 from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
-from pipeline.cli.predict import DetectorOption, ModelOption, RunOption, SureOption, ThoroughOption, WholeOption
+from pipeline.cli.predict import DetectorOption, ModelOption, QuickOption, RunOption, SureOption, WholeOption
 from pipeline.predicting.answers import SURE
 from pipeline.serving.address import LOOPBACK, USUAL_PORT
 
@@ -25,7 +25,7 @@ def serve(
     detector: DetectorOption = None,
     sure: SureOption = SURE,
     whole: WholeOption = False,
-    thorough: ThoroughOption = False,
+    quick: QuickOption = False,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -40,7 +40,7 @@ def serve(
         detector=detector,
         sure=sure,
         whole=whole,
-        thorough=thorough,
+        quick=quick,
         workspace=workspace,
     )
     conclude(result, as_json, workspace, "review --reason sighting" if result.sightings else None)

@@ -48,7 +48,7 @@ def model_card(model: Model, run: Run, onnx: Mapping[str, float]) -> str:
 
 def _about(model: Model, run: Run) -> str:
     settings = run.read("settings")
-    finders = ["a Faster R-CNN"] * bool(model.detector) + ["OWL-ViT (Google, Apache-2.0)"] * model.needs_teacher
+    finders = ["a Faster R-CNN"] * bool(model.detector) + ["OWL-ViT (Google, Apache-2.0)"] * model.with_teacher
     facts = {
         "Classifier": f"{public_text(settings['recipe']['backbone'])} at {settings['preprocessing']['side']} px",
         "Method": settings["method"],

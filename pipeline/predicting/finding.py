@@ -16,12 +16,13 @@ from detector.student import Student
 from detector.views import View
 from pipeline.cropping.cutting import cut_crop
 from pipeline.cropping.jobs import WHOLE
-from pipeline.cropping.likeness import LEEWAY, NEIGHBOURS, likeness, likeness_bar, remaining_doubt, unit
+from pipeline.cropping.likeness import LEEWAY, likeness, likeness_bar, remaining_doubt, unit
 from pipeline.embedder import Embedder, embedder_pixels, pretrained_network
 from pipeline.embeddings import BACKBONE, SIDE
 from pipeline.images import open_image
 from pipeline.predicting.model import Model
 
+FAR_BELOW = 0.15  # the bar: even a photo that is said to be a crop then shows no such animal
 # For a model whose photos were taken whole:
 LARGER = 1.25  # a photo up to so many times their size may be a crop like them,
 TYPICAL_SHARE = 0.95  # and is taken for one, with no search, if it is as alike as this share of them
@@ -38,8 +39,8 @@ class Found:
 
 
 class Finder:
-    def __init__(self, model: Model, device: torch.device, *, whole: bool, thorough: bool) -> None:
-        """With `whole`, no photo is searched. With `thorough`, the teacher looks where a Faster R-CNN failed."""
+    def __init__(self, model: Model, device: torch.device, *, whole: bool) -> None:
+        """With `whole`, no photo is searched."""
         self._cutting, self._whole = model.cutting, whole
         if model.embedder:
             network = timm.create_model(BACKBONE, num_classes=0)
@@ -50,8 +51,7 @@ class Finder:
         self.bar = likeness_bar(self.references)
         self._typical = max(self.bar, float(np.quantile(likeness(self.references, self.references), 1 - TYPICAL_SHARE)))
         self.student = Student.load(model.detector, device) if model.detector and not whole else None
-        # With too few references nothing vouches for a Faster R-CNN's boxes.
-        self.uses_teacher = not whole and (thorough or model.needs_teacher or len(self.references) <= NEIGHBOURS)
+        self._with_teacher = model.with_teacher
         self._teacher: Detector | None = None
         self._teacher_source = device, model.teacher
 
@@ -72,7 +72,7 @@ class Finder:
         largest = LARGER * (self._cutting.whole_up_to or 0)
         frames = self._frames([view for view in views if self._whole or max(view.photo.size) <= largest])
         if self._whole:
-            return [[frames[view]] for view in views]
+            return [[] if frames[view].likeness < self.bar - FAR_BELOW else [frames[view]] for view in views]
         found |= {view: [frame] for view, frame in frames.items() if frame.likeness >= self._typical}
 
         def unsolved() -> list[View]:
@@ -80,7 +80,7 @@ class Finder:
 
         if self.student and (todo := unsolved()):
             found |= self._judge(self.student, todo, look_closer(self.student, todo, self.student.detect(todo), True))
-        if self.uses_teacher and (todo := unsolved()):
+        if self._with_teacher and (todo := unsolved()):
             guesses = dict(zip(todo, self.teacher.detect(todo), strict=True))
             found |= self._judge(self.teacher, todo, list(guesses.values()))
             todo = unsolved()  # a Faster R-CNN has searched the tiles already
@@ -95,8 +95,10 @@ class Finder:
         animals = [each for each in found if not each.doubt]
         if len(animals) > 1 or (animals and Box(*animals[0].box).area < FILLS * view.window.area):
             return found
-        frame = frame or self._frames([view])[view]
-        return [frame] if frame.likeness >= self.bar - (LEEWAY if animals else 0) else found
+        small, frame = frame is not None, frame or self._frames([view])[view]
+        if animals:
+            return [frame] if small or frame.likeness >= animals[0].likeness - LEEWAY else found
+        return [frame] if frame.likeness >= self.bar else found
 
     def _frames(self, views: Sequence[View]) -> dict[View, Found]:
         cut = self._cut([(view, Find(view.window, nan, WHOLE)) for view in views])

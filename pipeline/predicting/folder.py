@@ -52,7 +52,7 @@ def write_folder(model: Model, folder: Path) -> None:
     save_file({"references": model.references}, folder / REFERENCES)
     if model.detector:
         shutil.copyfile(model.detector, folder / STUDENT)
-    if model.needs_teacher:
+    if model.with_teacher:
         import torch
 
         from detector.teacher import Teacher
@@ -91,6 +91,7 @@ def read_folder(folder: Path) -> Model:
         references,
         {species: [replace(each, file=folder / each.file) for each in own] for species, own in index.examples.items()},
         folder / STUDENT if STUDENT in index.detectors else None,
+        TEACHER in index.detectors,
         folder / EMBEDDER,
         folder / TEACHER if TEACHER in index.detectors else None,
     )

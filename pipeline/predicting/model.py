@@ -47,49 +47,49 @@ class Model:
     references: "NDArray[np.float16]"  # [crops, width]: features of training crops, for the likeness check
     examples: dict[str, list[Example]]
     detector: Path | None  # a Faster R-CNN; with none, the teacher searches
+    with_teacher: bool = True  # it looks wherever no Faster R-CNN finds an animal
     embedder: Path | None = None  # copies of the pretrained networks; with none, they come from Hugging Face's cache
     teacher: Path | None = None
 
+    def slow_search_note(self) -> str | None:
+        """If there is an animal that only the teacher can find."""
+        animals, taught = self.cutting.animals, read_card(self.detector).targets if self.detector else []
+        unknown = [animal for animal in animals if str(Target(animal, self.cutting.larvae)) not in taught]
+        if not (unknown and self.with_teacher):
+            return None
+        return (
+            f"No Faster R-CNN was taught this target ({', '.join(unknown)}), so OWL-ViT searches, at about "
+            f"a second a photo on a CPU. To be many times quicker, {self._quick_way}."
+        )
+
+    def choosing(self, detector: str | Path | None, quick: bool) -> "Model":
+        """`detector` replaces its own: a file, or 'teacher'. With `quick`, the teacher is never asked."""
+        model = self
+        if str(detector) == TEACHER:
+            model = replace(self, detector=None, with_teacher=True)
+        elif detector is not None and str(detector) != AUTO:
+            read_card(file := Path(detector).expanduser())
+            model = replace(self, detector=file)
+        if quick and not model.detector:
+            raise UserError(f"--quick needs a Faster R-CNN, and there is none: {self._quick_way}.")
+        return replace(model, with_teacher=False) if quick else model
+
     @property
-    def needs_teacher(self) -> bool:
-        """Whether there is an animal that no Faster R-CNN was taught to find."""
-        taught = read_card(self.detector).targets if self.detector else []
-        return any(str(Target(animal, self.cutting.larvae)) not in taught for animal in self.cutting.animals)
+    def _quick_way(self) -> str:
+        if self.cutting.whole_up_to:
+            return "name another workspace's with --detector FILE, or give --whole for photos that are crops already"
+        return "run `pipeline detector train` in the workspace, or name another's with --detector FILE"
 
 
-def open_model(
-    workspace: WorkspaceLike, run: str | None, folder: str | Path | None, detector: str | Path | None
-) -> Model:
-    """The exported `folder`, or else a run of the workspace. `detector` replaces its own: a file, or 'teacher'."""
+def open_model(workspace: WorkspaceLike, run: str | None, folder: str | Path | None) -> Model:
+    """The exported `folder`, or else a run of the workspace."""
     if folder is not None and run is not None:
         raise UserError("--model is a folder that holds one run already, so it cannot go with --run.")
     if folder is not None:
         from pipeline.predicting.folder import read_folder
 
-        model = read_folder(Path(folder).expanduser())
-    else:
+        return read_folder(Path(folder).expanduser())
+    with open_workspace(workspace, lock=False) as ws:
         from pipeline.predicting.gathering import gather_model
 
-        with open_workspace(workspace, lock=False) as ws:
-            model = gather_model(ws, run)
-    return with_detector(model, detector)
-
-
-def with_detector(model: Model, detector: str | Path | None) -> Model:
-    if detector is None or str(detector) == AUTO:
-        return model
-    if str(detector) == TEACHER:
-        return replace(model, detector=None)
-    read_card(file := Path(detector).expanduser())
-    return replace(model, detector=file)
-
-
-def slow_search_note(model: Model) -> str:
-    """For a model that needs the teacher."""
-    remedy = "run `pipeline detector train` in the workspace, or give another's detector with --detector FILE"
-    if model.cutting.whole_up_to:
-        remedy = "give --whole if the photos are crops already, or another workspace's detector with --detector FILE"
-    return (
-        f"No Faster R-CNN was taught all that this model looks for ({', '.join(model.cutting.animals)}), so OWL-ViT "
-        f"searches, at a second or more a photo on a CPU. To be many times quicker, {remedy}."
-    )
+        return gather_model(ws, run)

@@ -58,7 +58,7 @@ def write_onnx(model: Model, folder: Path, samples: Sequence[Image.Image]) -> di
     """Returns each file's largest difference from torch on the samples, of which there are two or more."""
     onnxruntime.disable_telemetry_events()
     folder.mkdir()
-    classifier, finder = load_classifier(model.classifier), Finder(model, CPU, whole=False, thorough=False)
+    classifier, finder = load_classifier(model.classifier), Finder(model, CPU, whole=False)
     differences = {}
     for name, output, network, prepare in (
         ("classifier.onnx", "probabilities", Probabilities(classifier), classifier.preprocessing.pixels),

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from json import JSONDecodeError
 from math import isnan
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from safetensors import SafetensorError
 from detector.boxes import NOT_AN_ADULT
 from detector.devices import Batcher, inference_precision, pick_device
 from detector.views import View
+from pipeline.console import say
 from pipeline.cropping.cutting import cut_crop
 from pipeline.cropping.storing import BATCH_PIXELS
 from pipeline.images import UnreadableImage, open_image
@@ -32,13 +34,17 @@ Named = tuple[str, View]  # what to call a photo, and the photo
 class Predictor:
     """Safe for threads: they decode side by side, and take turns at the networks."""
 
-    def __init__(self, model: Model, *, sure: float = SURE, whole: bool = False, thorough: bool = False) -> None:
+    def __init__(self, model: Model, *, sure: float = SURE, whole: bool = False) -> None:
+        if not whole and (note := model.slow_search_note()):
+            say(note)
         self.model, self.sure, self._device = model, sure, pick_device()
         try:
             self.classifier = load_classifier(model.classifier)
-            self.finder = Finder(model, self._device, whole=whole, thorough=thorough)
-        except SafetensorError as error:
-            raise UserError(f"The weights of {model.name} are damaged ({error}). Copy or restore them.") from error
+            self.finder = Finder(model, self._device, whole=whole)
+        except (SafetensorError, JSONDecodeError) as error:
+            raise UserError(
+                f"The files of the model {model.name} are damaged ({error}). Copy or restore them."
+            ) from error
         self.classifier.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._ranks = Ranks({species: model.lineages[species] for species in self.classifier.species})
         self._batch_size = 8 if self._device.type == "cpu" else 64

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pipeline.console import counted, say
-from pipeline.predicting.model import Model, slow_search_note, with_detector
+from pipeline.exporting import destination
+from pipeline.predicting.model import Model
 from pipeline.sources import licenses
 from pipeline.training.runs import finished_run
 from pipeline.workspace import WorkspaceLike, open_workspace
@@ -38,11 +38,12 @@ class ExportedModel:
 
 
 def export_model(
-    folder: str | Path | None = None,
     *,
+    to: str | Path | None = None,
     workspace: WorkspaceLike = None,
     run: str | None = None,
     detector: str | Path | None = None,
+    quick: bool = False,
     onnx: bool = False,
 ) -> ExportedModel:
     """Writes the newest finished run, or `run`, to a new folder: by default exports/model-RUN in the workspace."""
@@ -50,27 +51,22 @@ def export_model(
         raise UserError("--onnx needs more packages: pip install 'butterfly-pipeline[onnx]'")
     with open_workspace(workspace, lock=False) as ws:
         chosen = finished_run(ws.root, run)
-        target = Path(folder or ws.root / "exports" / f"model-{chosen.name}").expanduser().absolute()
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise UserError(f"{target} exists, and nothing is overwritten. Name a new or empty folder.")
+        usual = destination.unused_folder(ws.root / "exports", f"model-{chosen.name}")
+        destination.require_free(target := Path(to or usual).expanduser().absolute())
 
         from pipeline.predicting.card import model_card
         from pipeline.predicting.folder import write_folder
         from pipeline.predicting.gathering import gather_model
 
         model = gather_model(ws, chosen.name, lambda license: licenses.family(license) in licenses.OPEN)
-        model = with_detector(model, detector)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:  # all of it, or nothing
-            write_folder(model, partial := Path(scratch))
+        model = model.choosing(detector, quick)
+        with destination.filling(target) as partial:
+            write_folder(model, partial)
             differences = _write_onnx(ws.root, model, partial) if onnx else {}
             (partial / "README.md").write_text(model_card(model, chosen, differences), encoding="utf-8")
-            target.mkdir(exist_ok=True)
-            for part in sorted(
-                partial.iterdir(), key=Path.is_file
-            ):  # model.json, which marks a model, follows its parts
-                part.rename(target / part.name)
-    notes = [f"{slow_search_note(model)} OWL-ViT is most of the folder's size."] if model.needs_teacher else []
+    notes = [note] if (note := model.slow_search_note()) else []
+    if model.detector and model.with_teacher:
+        notes.append("600 MB of it are OWL-ViT, for second opinions. --quick leaves it out.")
     if onnx and not model.detector:
         notes.append("OWL-ViT is not written as ONNX.")
     size = sum(file.stat().st_size for file in target.rglob("*") if file.is_file())

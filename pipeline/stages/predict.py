@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline.console import counted, progress, say, tallied
 from pipeline.predicting.answers import SURE, Prediction, check_sure
-from pipeline.predicting.model import open_model, slow_search_note
+from pipeline.predicting.model import open_model
 from pipeline.predicting.tables import SUFFIXES, table_rows, write_predictions
 from pipeline.workspace import WorkspaceLike
 from taxonomy.errors import UserError
@@ -47,7 +47,7 @@ def predict(
     detector: str | Path | None = None,
     sure: float = SURE,
     whole: bool = False,
-    thorough: bool = False,
+    quick: bool = False,
     output: str | Path | None = None,
     overwrite: bool = False,
 ) -> PredictResult:
@@ -59,13 +59,11 @@ def predict(
     notes: list[str] = []
     files = _list_files([Path(p).expanduser() for each in paths for p in _listed(each)], notes)
     target = None if output is None else _check_output(Path(output).expanduser(), overwrite)
-    opened = open_model(workspace, run, model, detector)
+    opened = open_model(workspace, run, model).choosing(detector, quick)
 
     from pipeline.predicting.predictor import Predictor
 
-    predictor = Predictor(opened, sure=sure, whole=whole, thorough=thorough)
-    if opened.needs_teacher and not whole:
-        say(slow_search_note(opened))
+    predictor = Predictor(opened, sure=sure, whole=whole)
     photos = []
     with progress("Naming", len(files)) as advance:
         for photo in predictor.name_files(files):
@@ -74,8 +72,6 @@ def predict(
     if all(photo.status == "unreadable" for photo in photos):
         others = f" Nor can {counted(len(photos) - 1, 'other')}." if len(photos) > 1 else ""
         raise UserError(f"{photos[0].file} cannot be read as a photo ({photos[0].reason}).{others}")
-    if not (whole or predictor.finder.uses_teacher) and any(photo.status == "no animal" for photo in photos):
-        notes.append("--thorough has OWL-ViT look again where no animal was found: slower, but it finds more.")
     if target:
         write_predictions(photos, target)
     result = PredictResult(opened.name, photos, target, notes)

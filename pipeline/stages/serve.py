@@ -11,7 +11,7 @@ from manifests.schemas import CROPS, PHOTOS
 from pipeline.console import console, counted, say
 from pipeline.interrupts import termination_interrupts
 from pipeline.predicting.answers import SURE, check_sure
-from pipeline.predicting.model import open_model, slow_search_note
+from pipeline.predicting.model import open_model
 from pipeline.serving.address import LOOPBACK, choose_token, is_loopback, links, listen
 from pipeline.workspace import WorkspaceLike, open_workspace
 
@@ -35,7 +35,7 @@ def serve(
     detector: str | Path | None = None,
     sure: float = SURE,
     whole: bool = False,
-    thorough: bool = False,
+    quick: bool = False,
     host: str = LOOPBACK,
     port: int | None = None,
     token: str | None = None,
@@ -54,15 +54,13 @@ def serve(
             root = ws.root
     with listen(host, port) as listener:
         addresses = links(*listener.getsockname()[:2], token)
-        opened = open_model(workspace, run, model, detector)
+        opened = open_model(workspace, run, model).choosing(detector, quick)
 
         from pipeline.predicting.predictor import Predictor
         from pipeline.serving.desk import Desk
         from pipeline.serving.server import answering
 
-        predictor = Predictor(opened, sure=sure, whole=whole, thorough=thorough)
-        if opened.needs_teacher and not whole:
-            say(slow_search_note(opened))
+        predictor = Predictor(opened, sure=sure, whole=whole)
         predictor.warm_up()
         with closing(Desk(predictor, root)) as desk, answering(desk, listener, token) as stop:
             if meanwhile:

@@ -99,8 +99,7 @@ function candidate({ name, probability }, position) {
 }
 
 function example(species, { picture, attribution, license, url }) {
-  const terms = license && attribution?.includes(license) ? null : (license ?? "licence unknown");
-  const credit = [attribution ?? "No credit given", terms].filter(Boolean).join(", ");
+  const credit = [attribution, !attribution?.includes(license) && license].filter(Boolean).join(", ") || "Credit unknown";
   const linked = /^https?:\/\//i.test(url) ? make("a", { href: url, target: "_blank", rel: "noreferrer" }, credit) : credit;
   return make("figure", {}, make("img", { src: picture, alt: species }), make("figcaption", {}, linked));
 }
@@ -111,7 +110,7 @@ function offerSighting() {
   const group = (label, names) => make("optgroup", { label }, ...names.map((name) => new Option(name, name)));
   form.species.replaceChildren(group("Likeliest", likeliest), group("All species", about.sighting_species));
   form.species.value = sent ?? shown.animal.lineage.species.name;
-  Object.assign($("sent"), { className: "", textContent: sent ? `Sent as ${sent}. It now waits for review.` : "" });
+  Object.assign($("sent"), { className: "", textContent: sent ? `Sent as ${sent}. Thank you.` : "" });
   form.species.onchange();
 }
 
@@ -179,6 +178,7 @@ for (const input of [$("camera"), $("upload")]) {
     input.value = ""; // so that the same file can be chosen again
   };
 }
+$("photo").onload = ({ target }) => $("frame").style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => (event.preventDefault(), event.dataTransfer.files.length && send(event.dataTransfer.files[0]));
 $("clear").onclick = () => {
