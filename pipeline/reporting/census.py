@@ -13,10 +13,12 @@ _TABLES = (
        FROM record_state""",
     # Each crop, and each photo that is yet to be cropped. `usable` are those that could be trained on, as of now.
     """CREATE TEMP TABLE items AS
-       SELECT sample_id, record_id, path, species, status, flags, life_stage, sex, status = 'accepted' AS usable
-       FROM crop_state WHERE record_id IS NOT NULL AND species IS NOT NULL""",
+       SELECT record_id, path, species, c.status, flags, c.status = 'accepted' AS usable,
+              c.life_stage, c.sex, source, license, setting, label_basis
+       FROM crop_state c JOIN records USING (record_id) WHERE species IS NOT NULL""",
     """INSERT INTO items
-       SELECT NULL, record_id, path, species, 'uncropped', NULL, life_stage, sex, met.status = 'kept'
+       SELECT record_id, path, species, 'uncropped', NULL, met.status = 'kept',
+              life_stage, sex, met.source, license, setting, label_basis
        FROM met JOIN records USING (record_id) JOIN photos USING (photo_id)
        WHERE goes_on AND record_id NOT IN (SELECT record_id FROM items)""",
 )

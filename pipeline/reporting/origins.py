@@ -8,7 +8,7 @@ from manifests.splitting.model import SPLITS
 from pipeline.sources import licenses
 
 MOST_ROWS = 30  # a table of URLs can give each photo a licence or a sex of its own
-FACTS = {"Setting": "setting", "Life stage": "items.life_stage", "Sex": "items.sex", "Named by": "label_basis"}
+FACTS = {"Setting": "setting", "Life stage": "life_stage", "Sex": "sex", "Named by": "label_basis"}
 
 
 class Licence(NamedTuple):
@@ -18,9 +18,8 @@ class Licence(NamedTuple):
 
 
 def sources(catalog: Catalog) -> list[dict[str, Any]]:
-    joined = "JOIN records USING (record_id)"
-    usable = catalog.mapping(f"SELECT source, sum(usable) FROM items {joined} GROUP BY 1")
-    rows = catalog.execute(f"SELECT source, split, count(*) FROM samples {joined} GROUP BY 1, 2")
+    usable = catalog.mapping("SELECT source, sum(usable) FROM items GROUP BY 1")
+    rows = catalog.execute("SELECT source, split, count(*) FROM samples JOIN records USING (record_id) GROUP BY 1, 2")
     splits = {(source, split): count for source, split, count in rows}
     return [
         {"name": source, "met": met, "distinct": distinct, "usable": usable.get(source, 0)}
@@ -46,7 +45,7 @@ def _tally(catalog: Catalog, column: str, counting: str) -> dict[str, int]:
     counts = Counter(
         catalog.mapping(
             f"""SELECT coalesce({column}, '{licenses.UNKNOWN}'), {counting}
-                FROM items JOIN records USING (record_id) WHERE usable GROUP BY 1"""
+                FROM items WHERE usable GROUP BY 1"""
         )
     )
     shown = Counter(dict(counts.most_common(MOST_ROWS)))

@@ -17,9 +17,9 @@ _SPECIES = """
     SELECT "order", suborder, infraorder, family, subfamily, genus, species,
            usable, pending, specimens, train, val, test, animals
     FROM taxa
-    LEFT JOIN (SELECT species, sum(usable) AS usable, sum(items.status = 'pending') AS pending,
+    LEFT JOIN (SELECT species, sum(usable) AS usable, sum(status = 'pending') AS pending,
                       sum(usable AND setting = 'specimen') AS specimens
-               FROM items JOIN records USING (record_id) GROUP BY species) USING (species)
+               FROM items GROUP BY species) USING (species)
     LEFT JOIN (SELECT species, sum(split = 'train') AS train, sum(split = 'val') AS val, sum(split = 'test') AS test,
                       count(DISTINCT group_id) AS animals
                FROM samples GROUP BY species) USING (species)

@@ -68,21 +68,19 @@ def compare(
 
     if name is not None and not re.fullmatch(r"\w[\w.-]{0,79}", name):
         raise UserError(f"'{name}' cannot name a folder. Use up to 80 letters, digits, dots, dashes and underscores.")
+    given = [os.fspath(run) for run in runs]
     with open_workspace(workspace, lock=False) as ws:
         if on is not None:
             with open_collection(on):  # a mistyped folder should not wait for the study
                 pass
-        if path := _study_path(ws.root, [os.fspath(run) for run in runs]):
+        if path := _study_path(ws.root, given):
             from pipeline.comparing.running import plan_study
 
             study = read_study(path, seeds, epochs, release).without([skip] if isinstance(skip, str) else skip)
             return ws.report(_conduct(ws, plan_study(ws, study), name or _folder_name(path), on, dry_run))
         if skip or seeds or epochs is not None or release or dry_run:
             raise UserError("--skip, --seed, --epochs, --release and --dry-run need a study: a .toml file, or paper-a.")
-        if runs:
-            chosen, others = choosing.named_runs(ws.root, [os.fspath(run) for run in runs]), []
-        else:
-            chosen, others = choosing.latest_runs(ws.root)
+        chosen, others = (choosing.named_runs(ws.root, given), []) if given else choosing.latest_runs(ws.root)
         notes = [f"Left out, as scored on another test set: {listed([run.name for run in others])}."] if others else []
         title = name or f"Runs of {ws.root.name}"
         return ws.report(_tabulate(ws, name or "runs", title, choosing.by_model(chosen), on, [], notes))
