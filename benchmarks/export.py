@@ -9,6 +9,7 @@ The peers write only the images and their facts. `export` also checks each hash,
 
 import argparse
 import hashlib
+import importlib
 import io
 import multiprocessing
 import random
@@ -85,8 +86,7 @@ def rows(root: Path) -> Iterator[dict[str, Any]]:
 
 
 def ours(root: Path, out: Path, format: str) -> Step:
-    import pipeline.exporting.card  # noqa: F401 (so that its imports are not timed)
-
+    importlib.import_module("pipeline.exporting.card")  # and all that it imports
     return lambda: pipeline.export(format, workspace=root, to=out, release=RELEASE)
 
 

@@ -55,7 +55,7 @@ def write_card(
         markdown.table(("Split", "Species", "Crops", "With pixels"), [_split_row(tally, split) for split in SPLITS]),
         *([f"## Loading\n\n```python\n{kind.usage(filled[0])}\n```"] if filled else []),
         "## Files\n\n" + markdown.table(("File", "One row for"), FILES),
-        REBUILDING,
+        *([REBUILDING] if tally.linked_photos else []),
         describe_terms(tally.photos).strip(),
         *_citation(gbif),
         LIMITS,

@@ -20,7 +20,7 @@ class Class(NamedTuple):
 
 def list_classes(dataset: Any) -> dict[str, Class]:
     """By species, from an open Parquet file. Numbered in the order of their folders, as ImageFolder does."""
-    lineages = {}
+    lineages: dict[str, Lineage] = {}
     for batch in dataset.iter_batches(columns=["species", *RANKS]):
         firsts = _first_of_each(batch)
         lineages |= {row["species"]: Lineage.from_ranks(row) for row in firsts}

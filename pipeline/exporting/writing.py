@@ -28,7 +28,7 @@ CREDITS = ("photo_id", "attribution", "observer", "license", "source", "source_r
 
 @dataclass
 class Tally:
-    """Counts of crops, but for `photos`."""
+    """Counts of crops, but for the last two."""
 
     crops: Counter[tuple[str, str]] = field(default_factory=Counter)  # by species and split
     included: Counter[tuple[str, str]] = field(default_factory=Counter)  # those whose pixels are there
@@ -36,6 +36,7 @@ class Tally:
     unlinked: Counter[str] = field(default_factory=Counter)  # those of the withheld that have no link either
     restricted: Counter[str] = field(default_factory=Counter)  # included, though their licence is not open
     photos: Counter[Terms] = field(default_factory=Counter)
+    linked_photos: int = 0
 
     def included_in(self, split: str) -> int:
         return sum(count for (_, its), count in self.included.items() if its == split)
@@ -60,6 +61,7 @@ def write_export(root: Path, dataset: PublishedTable, kind: type[Writer], folder
                 if row["photo_id"] != last_photo:  # a photo's crops are neighbours, since their ids start with its own
                     last_photo = row["photo_id"]
                     tally.photos[row["source"], license] += 1
+                    tally.linked_photos += bool(row["source_ref"])
                     add_credit((*credit_of(row), licenses.deed(license), "included" if shared else "withheld"))
                 if shared:
                     if split not in writers:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,9 +93,7 @@ class PublishedDataset:
             lineage = Lineage(*(row[rank] or None for rank in RANKS))
             self.taxa[species] = Taxon(_whole_number(row, "label") if row["label"] else None, lineage)
         if self.margin is None and row["margin"]:
-            if not re.fullmatch(r"0([.,][0-9]+)?|1([.,]0+)?", row["margin"]):
-                raise ValueError(f"the margin '{row['margin']}' is not a number from 0 to 1")
-            self.margin = float(row["margin"].replace(",", "."))
+            self.margin = _fraction(row["margin"])
         record = Record(
             f"{PREFIX}{photo_id}:{digest(species, split)[:8]}",
             species,
@@ -112,3 +111,10 @@ def _whole_number(row: dict[str, str], column: str) -> int:
     if not (match := re.fullmatch(r"([0-9]{1,9})(\.0)?", row[column])):
         raise ValueError(f"{column} is '{row[column]}', and not a whole number")
     return int(match[1])
+
+
+def _fraction(margin: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (number := float(margin.replace(",", "."))) <= 1:
+            return number
+    raise ValueError(f"the margin '{margin}' is not a number from 0 to 1")

@@ -22,6 +22,10 @@ from taxonomy.errors import UserError
 if TYPE_CHECKING:
     from pipeline.exporting.writing import Tally
 
+UNLICENSED_FOLDERS = """SELECT found_by FROM records
+                        WHERE license IS NULL AND status = 'stored' AND record_id GLOB 'file:*'
+                        GROUP BY 1 ORDER BY count(*) DESC LIMIT 3"""
+
 
 @dataclass(frozen=True)
 class ExportResult:
@@ -86,7 +90,8 @@ def export(
         else:
             destination.require_free(folder := Path(to).expanduser().absolute())
         path = release_dataset(ws.root, frozen.name) if frozen else current_dataset(ws)
-        with pq.ParquetFile(path) as file, destination.filling(folder) as contents:
+        # With its buffer, the reader would keep all that it has read.
+        with pq.ParquetFile(path, pre_buffer=False) as file, destination.filling(folder) as contents:
             dataset = PublishedTable(file, allowed, photos_not_allowed(ws.catalog, allowed) if frozen else {})
             tally = write_export(ws.root, dataset, kind, contents)
             gbif = write_gbif_counts(contents)
@@ -110,12 +115,9 @@ def _how_to_include(ws: Workspace, tally: Tally, release: str | None) -> list[st
     if not tally.withheld:
         return []
     notes = []
-    own = ws.catalog.value("SELECT found_by FROM records WHERE license IS NULL AND record_id LIKE 'file:%'")
-    if tally.unlinked[licenses.UNKNOWN] and own:
+    if tally.unlinked[licenses.UNKNOWN] and (folders := ws.catalog.execute(UNLICENSED_FOLDERS).fetchall()):
         then = "make a new release" if release else "export again"
-        where = f"{shlex.quote(own)} -w {shlex.quote(str(ws.root))}"
-        notes += [
-            f"If the photos with no licence are yours, give them one, and then {then}:",
-            f'  pipeline ingest {where} --license CC-BY-4.0 --credit "Your name"',
-        ]
+        options = f'-w {shlex.quote(str(ws.root))} --license CC-BY-4.0 --credit "Your name"'
+        notes.append(f"If the photos with no licence are yours, give them one, and then {then}:")
+        notes += [f"  pipeline ingest {shlex.quote(folder)} {options}" for (folder,) in folders]
     return [*notes, "For a copy with all the pixels, for your own use, add --allow-licenses any."]

@@ -2,6 +2,7 @@
 
 import io
 import json
+from unittest.mock import patch
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,6 +11,7 @@ from PIL import Image
 
 import pipeline
 from pipeline import UserError
+from pipeline.ingesting import adopting
 from pipeline.reviewing.decisions import Change, deciding
 from pipeline.workspace import open_workspace
 from tests.pipeline.exporting.kit import add_photo, csv_rows, noise, rows_of
@@ -82,6 +84,34 @@ def test_what_has_gone_or_changed_is_listed_and_returns_to_its_split(published, 
     pipeline.ingest(workspace=copy)
     pipeline.split(workspace=copy)
     assert rows_of(copy) == linked(original)
+
+
+def test_an_interrupted_rebuild_leaves_nothing_to_search_and_goes_on(published, original, copy, services):
+    cut, last = adopting.cut, linked(original)[-1]["photo_id"]
+
+    def cut_until_the_last(ws, margin, samples, photo):
+        if photo.photo_id == last:
+            raise KeyboardInterrupt
+        return cut(ws, margin, samples, photo)
+
+    with patch.object(adopting, "cut", cut_until_the_last), pytest.raises(KeyboardInterrupt):
+        pipeline.ingest(published, workspace=copy)
+    assert pipeline.crop(workspace=copy).searched == {}
+    assert pipeline.ingest(workspace=copy).new == 1 and len(services.requests) == 20
+    pipeline.split(workspace=copy)
+    assert rows_of(copy) == linked(original)
+
+
+def test_a_rebuilt_photo_can_be_reviewed_though_its_first_box_was_not_published(published, original, copy):
+    pipeline.ingest(published, workspace=copy)
+    pipeline.crop(workspace=copy)
+    second = by_file(original.rows)["V2.jpg"]["sample_id"]
+    with open_workspace(copy) as ws, deciding(ws, "a test") as step:
+        third = step.draw(second, (50, 40, 90, 70))
+        step.change(Change(second, "reject"))
+    assert pipeline.ingest(workspace=copy).rebuilt[0].different == 1
+    pipeline.split(workspace=copy)
+    assert {second, third} & {row["sample_id"] for row in rows_of(copy)} == {third}
 
 
 def test_photos_with_no_link_are_matched_by_hash_and_a_path_in_the_table_is_never_read(original, copy):
