@@ -2,8 +2,8 @@
 
     python -m benchmarks.evaluate_scale [--crops 175000] [--species 3000] [--keep DIR]
 
-The run is made up: a long tail of species, answers that are better for common ones, and embeddings that cluster by
-genus and species. Everything else is the real command in a new process: its imports, UMAP's compilation, the cost and
+The run is made up: a long tail of species, answers that are better for common ones, and embeddings of 5,000 numbers
+that cluster by taxon. Everything else is the real command in a new process: imports, UMAP's compilation, the cost and
 Grad-CAM of two untrained ResNet-50, and the page.
 """
 
@@ -131,7 +131,7 @@ def _prepare(root: Path, crops: int, species: int) -> None:
 
 
 def _measure(root: Path) -> str:
-    page = evaluate_without_forward_pass(root, 2048).report
+    page = evaluate_without_forward_pass(root, 5000).report
     usage = resource.getrusage(resource.RUSAGE_SELF)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     seconds = usage.ru_utime + usage.ru_stime

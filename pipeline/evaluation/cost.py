@@ -52,7 +52,7 @@ def multiply_adds(network: nn.Module, inputs: Tensor) -> int:
     # The counter cannot see into the CPU's fused attention.
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         network(inputs)
-    return counter.get_total_flops() // 2
+    return int(counter.get_total_flops() // 2)
 
 
 def _training_step(classifier: Classifier, pixels: Tensor) -> tuple[float | None, float | None]:

@@ -24,7 +24,7 @@ def species_table(run: Run) -> pd.DataFrame:
     rows = rows.assign(crops=1, train_crops=trained, specimens=trained & rows.setting.eq("specimen"))
     table = rows.drop_duplicates("species").set_index("species")[LINEAGE]
     table = table.join(rows.groupby("species")[["crops", "train_crops", "specimens"]].sum())
-    table = table.loc[run.read("settings")["species"]].reset_index()
+    table = table.reindex(run.read("settings")["species"]).reset_index()
     table["specimen_only"] = (table.pop("specimens") == table.train_crops) & (table.train_crops > 0)
     table["shot_group"] = table.crops.map(shot_group)
     return table

@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
-from sklearn import config_context
 from sklearn.metrics import silhouette_score
 from sklearn.neighbors import NearestNeighbors
 
@@ -29,21 +28,33 @@ def sample(count: int, at_most: int) -> NDArray[np.int64]:
 
 def embedding_figures(vectors: Vectors, taxa: pd.DataFrame, scored_crops: int) -> dict[str, Any]:
     """`taxa` has the genus and species of each vector."""
+    distances = _distances(vectors)
     return {
         "width": vectors.shape[1],
         "crops": len(vectors),
         "sampled": len(vectors) < scored_crops,
-        **{f"silhouette_{rank}": _silhouette(vectors, pd.factorize(taxa[rank])[0]) for rank in ("genus", "species")},
+        **{f"silhouette_{rank}": _silhouette(distances, pd.factorize(taxa[rank])[0]) for rank in ("genus", "species")},
     }
 
 
-def _silhouette(vectors: Vectors, labels: NDArray[np.intp]) -> float | None:
-    """Euclidean, as in the paper. It needs two taxa, and two crops of one."""
+def _distances(vectors: Vectors) -> Vectors:
+    """Euclidean, as in the paper. scikit-learn would work in float64; about their mean, float32 is exact enough."""
+    centred = vectors - vectors.mean(0)
+    squares = centred @ centred.T
+    lengths = squares.diagonal().copy()
+    squares *= -2
+    squares += lengths
+    squares += lengths[:, None]
+    return np.asarray(np.sqrt(squares.clip(min=0, out=squares), out=squares))
+
+
+def _silhouette(distances: Vectors, labels: NDArray[np.intp]) -> float | None:
+    """It needs two taxa, and two crops of one."""
     known = labels >= 0
     if not 1 < len(np.unique(labels[known])) < known.sum():
         return None
-    with config_context(working_memory=128):
-        return float(silhouette_score(vectors[known], labels[known]))
+    among_known = distances if known.all() else distances[np.ix_(known, known)]
+    return float(silhouette_score(among_known, labels[known], metric="precomputed"))
 
 
 def umap_layout(vectors: Vectors) -> Vectors:
@@ -59,11 +70,11 @@ def umap_layout(vectors: Vectors) -> Vectors:
 
 
 def write_embeddings(path: Path, sample_ids: list[str], vectors: Vectors) -> None:
-    column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+    column = pa.FixedSizeListArray.from_arrays(vectors.astype(np.float16).ravel(), vectors.shape[1])
     with replacing(path) as partial:
         pq.write_table(pa.table({"sample_id": sample_ids, "embedding": column}), partial, use_dictionary=False)
 
 
 def read_embeddings(path: Path) -> Vectors:
     column = pq.read_table(path)["embedding"].combine_chunks()
-    return np.array(column.flatten()).reshape(len(column), -1)
+    return np.array(column.flatten(), np.float32).reshape(len(column), -1)

@@ -56,13 +56,13 @@ def _as_grid(output: Tensor) -> Tensor | None:
             return output.permute(0, 3, 1, 2)
         case (_, tokens, _) if (rows := isqrt(tokens)) > 1:
             # Class, distillation and register tokens come before the patches.
-            return output[:, -rows * rows :].unflatten(1, (rows, rows)).permute(0, 3, 1, 2)
+            return output[:, -rows * rows :].reshape(len(output), rows, rows, -1).permute(0, 3, 1, 2)
     return None
 
 
 def _member_map(score: Tensor, outputs: list[Tensor]) -> Tensor | None:
-    for output in reversed(outputs):
-        (gradient,) = torch.autograd.grad(score, output, retain_graph=True, allow_unused=True)
+    gradients = torch.autograd.grad(score, outputs, retain_graph=True, allow_unused=True)
+    for output, gradient in zip(reversed(outputs), reversed(gradients), strict=True):
         slopes, features = None if gradient is None else _as_grid(gradient), _as_grid(output.detach())
         if slopes is not None and features is not None and slopes.any():
             evidence = (slopes.mean((2, 3), keepdim=True) * features).sum(1).float().cpu()

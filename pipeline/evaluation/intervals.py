@@ -31,7 +31,7 @@ def intervals(scored: Scored) -> dict[str, list[float] | None]:
         return [*(hits / np.where(crops, crops, np.nan)), *f1_scores(scored.truth, predicted, times_drawn[groups])]
 
     rng, count = np.random.default_rng(0), len(names)
-    draws = [scores(np.bincount(rng.integers(count, size=count), minlength=count) * 1.0) for _ in range(DRAWS)]
+    draws = [scores(np.bincount(rng.integers(count, size=count), minlength=count).astype(float)) for _ in range(DRAWS)]
     ends = map(_interval, scores(np.ones(count)), np.transpose(draws))
     return dict(zip([*shares, "macro_f1", "weighted_f1"], ends, strict=True))
 

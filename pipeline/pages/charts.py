@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Callable
 
 from markupsafe import Markup
-from matplotlib import cycler, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from pipeline.pages.pictures import data_uri
 

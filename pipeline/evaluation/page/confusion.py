@@ -1,6 +1,7 @@
 """The confusion matrix, in taxonomic order. Only the cells that hold a crop are drawn, so it scales."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from pipeline.evaluation.page.plots import GREEN, RUST, shortened
 from pipeline.evaluation.scored import Scored
 from pipeline.pages.charts import RULE, chart
 
+RANKS = ["species", "genus", "subfamily", "family"]
 MOST_LABELS = 60
 CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
@@ -28,11 +30,13 @@ class Matrix:
 def confusion_matrices(scored: Scored) -> list[Matrix]:
     """That of the species; and where they are too many to name, also that of the finest rank that can be."""
     met = scored.species.loc[np.union1d(scored.truth, scored.predicted)]
-    lineages = met.sort_values([*LINEAGE, "species"])[[*LINEAGE, "species"]].fillna("unknown")
+    lineages = met.sort_values([*LINEAGE, "species"])
+    lineages = lineages.assign(subfamily=lineages.subfamily.fillna(lineages.family))[RANKS].fillna("unknown")
     sizes = lineages.nunique()
-    rank = next((rank for rank in reversed(lineages.columns) if 1 < sizes[rank] <= MOST_LABELS), "genus")
+    telling = [rank for rank in RANKS if sizes[rank] > 1] or ["species"]
+    rank = next((rank for rank in telling if sizes[rank] <= MOST_LABELS), telling[-1])
     matrices = [_matrix(scored, lineages, "species", labelled_by=rank)]
-    if rank != "species" and 1 < sizes[rank] <= MOST_LABELS:
+    if rank != "species" and sizes[rank] <= MOST_LABELS:
         matrices.append(_matrix(scored, lineages, rank, labelled_by=rank))
     return matrices
 
@@ -49,14 +53,14 @@ def _matrix(scored: Scored, lineages: pd.DataFrame, rank: str, labelled_by: str)
 
     def draw(axes: Axes) -> None:
         # A single mistake must show, however many crops or species there are.
-        colours = to_rgba_array(np.where(cells.row == cells.column, GREEN, RUST), 0.2 + 0.8 * np.sqrt(shares))
+        colours = to_rgba_array(np.where(cells.row == cells.column, GREEN, RUST), 0.08 + 0.92 * np.sqrt(shares))
         squares = cells[["column", "row"]].to_numpy()[:, None] + CORNERS * max(0.5, count / 900)
         axes.add_collection(PolyCollection(list(squares), facecolors=colours, lw=0, rasterized=count > MOST_LABELS))
         axes.set(xlim=(-0.5, count - 0.5), ylim=(count - 0.5, -0.5), aspect="equal", xlabel="Named as", ylabel="Truly")
         axes.grid(False)
         axes.tick_params(length=0)
         middles, labels = _labels(taxa[labelled_by])
-        font = {"size": 8.5, "style": "italic" if labelled_by in ("species", "genus") else "normal"}
+        font: dict[str, Any] = {"size": 8.5, "style": "italic" if labelled_by in ("species", "genus") else "normal"}
         axes.set_xticks(middles, labels, rotation=90, **font)
         axes.set_yticks(middles, labels, **font)
         for edge in _edges(taxa, rank):
@@ -88,7 +92,7 @@ def _labels(names: "pd.Series[str]") -> tuple[list[float], list[str]]:
 
 def _edges(taxa: pd.DataFrame, rank: str) -> list[float]:
     """Between families, or between genera where there is only one family."""
-    for higher in "family", "genus" if rank == "species" else "family":
+    for higher in ("family", "genus") if rank == "species" else ("family",):
         if 1 < len(starts := _starts(taxa[higher])) <= MOST_LABELS:
             return [start - 0.5 for start in starts[1:]]
     return []

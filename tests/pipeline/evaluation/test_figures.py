@@ -156,6 +156,6 @@ def test_silhouettes():
     vectors = np.random.default_rng(0).normal(size=(45, 8)).astype(np.float32) + (taxa[["genus"]] == "A").to_numpy()
     figures = embedding_figures(vectors, taxa, scored_crops=100)
     for rank in taxa:
-        assert figures[f"silhouette_{rank}"] == pytest.approx(sk.silhouette_score(vectors, taxa[rank]))
+        assert figures[f"silhouette_{rank}"] == pytest.approx(sk.silhouette_score(vectors, taxa[rank]), abs=1e-5)
     assert figures["sampled"] and figures["crops"] == 45
     assert embedding_figures(vectors, taxa.assign(genus="A"), 45)["silhouette_genus"] is None

@@ -1,12 +1,8 @@
 """The page of a run with 3,000 species, in Chromium. The run's files are those of version 0.1."""
 
-import shutil
-
-from playwright.sync_api import sync_playwright
-
 from benchmarks.evaluate_scale import evaluate_without_forward_pass, make_dataset, make_run
 from pipeline.evaluation import embeddings
-from tests.pipeline.reviewing.test_browser import QUIET
+from tests.browser import reading
 
 MARKUP = '"><script>document.title="run"</script><img src=x id=planted> $\\frac$ {{ 1 }}'
 
@@ -23,23 +19,13 @@ def test_the_page_is_small_offline_and_readable_and_markup_stays_text(tmp_path, 
     assert result.report.stat().st_size < 20e6
     assert "\n\"'=Genus000 " in (result.folder / "species.csv").read_text("utf-8")
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page, requests, errors = browser.new_page(offline=True), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: errors.append(message.text))
-        page.goto(result.report.as_uri())
-        assert [url for url in requests if not url.startswith("data:")] == [result.report.as_uri()]
-        assert (errors, page.title(), page.locator("#planted").count()) == ([], "made-up", 0)
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    with reading(result.report) as page:
+        assert (page.title(), page.locator("#planted").count()) == ("made-up", 0)
         assert page.locator(".chart").count() == 6
         assert page.locator(".photo small").first.get_attribute("title") == f"{MARKUP}, CC-BY"
         text = " ".join(page.locator("#embeddings").inner_text().split())
         assert "a random sample of 500 crops" in text and "a random sample of 200 crops" in text
         assert "12 pending crops" in page.locator(".warning").inner_text()
-        for width in 1280, 360:
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") == width
 
         for _ in "ascending", "descending":
             page.locator("#species th", has_text="Crops scored").click()
