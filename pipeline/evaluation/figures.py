@@ -23,6 +23,7 @@ def classification_figures(scored: Scored) -> dict[str, Any]:
     return {
         **classification_metrics(truth, predictions.top_classes, predictions.member_classes, species.crops.tolist()),
         "rare": share(scored.right[scored.bands["rare"][truth]]),
+        "macro_f1_scored_species": float(tested.f1.mean()),
         "mean_species_accuracy": float(tested.recall.mean()),
         "test_crops": len(truth),
         "test_groups": scored.crops.group_id.nunique(),

@@ -67,6 +67,8 @@ def test_headline_scores_and_members(case):
     truth, predicted = scored.truth, probabilities.argmax(1)
     assert figures["top5"] == pytest.approx(sk.top_k_accuracy_score(truth, probabilities, k=5, labels=range(CLASSES)))
     assert figures["mean_species_accuracy"] == pytest.approx(sk.balanced_accuracy_score(truth, predicted))
+    over_scored = sk.f1_score(truth, predicted, labels=np.unique(truth), average="macro")
+    assert figures["macro_f1_scored_species"] == pytest.approx(over_scored)
     members = zip(figures["members"].values(), scored.predictions.member_classes.T, strict=True)
     for scores, answers in (figures, predicted), *members:
         assert scores["top1"] == pytest.approx(sk.accuracy_score(truth, answers))
