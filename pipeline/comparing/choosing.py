@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from pipeline.console import counted
+from pipeline.settings.train import TrainSettings
 from pipeline.stages.split_result import listed
 from pipeline.training.runs import Run, finished_run, list_runs
 from taxonomy.errors import UserError
@@ -55,7 +56,7 @@ def require_one_test_set(runs: Sequence[Run]) -> None:
 def setup(run: Run, *, teacher: bool = True) -> str:
     """Equal for runs that differ only in their seed, and in that of their teachers."""
     settings = run.read("settings")
-    asked = {key: value for key, value in settings["asked"].items() if key not in ("seed", "teacher", "release")}
+    asked = TrainSettings(**settings["asked"]).model_dump(exclude={"seed", "teacher", "release", "method"})
     if teacher and (name := settings["asked"].get("teacher")):
         taught_by = Run(run.folder.parent / name)
         asked["teacher"] = setup(taught_by) if taught_by.finished and taught_by != run else name

@@ -70,7 +70,7 @@ MEASURES = {
     "inference_ms": Measure("Inference, ms", "cost.inference_ms", 1, lower_is_better=True),
     "train_step_ms": Measure("Training step, ms", "cost.train_step_ms", 1, 0, lower_is_better=True),
     "train_memory_mb": Measure("Training memory, MB", "cost.train_memory_mb", 1, 0),
-    "training_seconds": Measure("Whole training, min", "training_seconds", 1 / 60),
+    "epoch_seconds": Measure("All epochs, min", "epoch_seconds", 1 / 60),
     "elsewhere_crops": Measure("Crops", "elsewhere.test_crops", 1, 0),
     "elsewhere_top1": Measure("Top-1 %", "elsewhere.top1"),
     "elsewhere_top5": Measure("Top-5 %", "elsewhere.top5"),

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.comparing.measures import MEASURES, Spread, spread
+from pipeline.settings.train import TrainSettings
 from pipeline.stages.evaluate import evaluate
 from pipeline.training.runs import Run
 from pipeline.workspace import Workspace, WorkspaceLike
@@ -28,7 +29,7 @@ class Scored:
         derived = {
             "first_peer": members[0] if len(members) > 1 else None,
             "unrecognised": len(self.metrics["never_recognised"]),
-            "training_seconds": sum(epoch["seconds"] for epoch in self.log) if self.log else None,
+            "epoch_seconds": sum(epoch["seconds"] for epoch in self.log) if self.log else None,
         }
         return {key: measure.read(self.metrics | derived) for key, measure in MEASURES.items()}
 
@@ -46,7 +47,9 @@ class Model:
     def description(self) -> dict[str, Any]:
         settings = self.seeds[0].settings
         chosen = {key: settings["recipe"][key] for key in ("backbone", "side", "epochs", "batch_size")}
-        return {"method": settings["method"], "recipe": settings["asked"]["recipe"], **chosen}
+        named = {"method": settings["method"], "recipe": settings["asked"]["recipe"], **chosen}
+        others = TrainSettings(**settings["asked"]).model_dump(exclude={*named, "seed"}, exclude_defaults=True)
+        return named | {"other_settings": ", ".join(f"{key} = {value}" for key, value in others.items())}
 
     def show(self, key: str) -> str:
         return MEASURES[key].show(self.figures[key])

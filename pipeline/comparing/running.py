@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,16 +10,14 @@ from pathlib import Path
 from manifests.schemas import DATASET
 from pipeline.comparing.study import Options, Study
 from pipeline.console import counted, say
-from pipeline.releases import file_hash, release_dataset
+from pipeline.releases import release_dataset
 from pipeline.settings.train import TrainSettings
 from pipeline.stages.split import split
 from pipeline.stages.train import train
-from pipeline.training.runs import Run
+from pipeline.training.runs import Run, as_recorded
 from pipeline.training.snapshot import Snapshot
 from pipeline.workspace import Workspace
 from taxonomy.errors import UserError
-
-TRIAL_SIDE = 224
 
 
 @dataclass(frozen=True)
@@ -44,26 +43,27 @@ class Plan:
 
 def plan_study(ws: Workspace, study: Study) -> Plan:
     """A run's name ends in a hash of all that decides it. So an edit trains just what it changed, and loses nothing."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise UserError("A study runs in one process. Start it without torchrun.")
     models = _resolved(study)
     dataset = _dataset(ws, study)
     dataset.require_two_species()
     if not dataset.column("sample_id", "test"):
         raise UserError("The test split is empty, so no model could be scored. See `pipeline split --ratio`.")
-    contents = {options["weights"]: file_hash(Path(options["weights"])) for options in _with_files(models)}
+    recorded = {model: as_recorded(TrainSettings(**options)) for model, options in models.items()}
     jobs: dict[tuple[str, int], Job] = {}
     for seed in study.seeds:
         for model in study.teachers_first():
-            options = models[model] | {"seed": seed}
-            if "teacher" in options:
-                options["teacher"] = jobs[options["teacher"], seed].run.name
-            decisive = TrainSettings(**options).model_dump(mode="json", exclude_defaults=True)
-            decisive |= {"dataset": dataset.hash, "weights": contents.get(options.get("weights"))}
+            own: Options = {"seed": seed}
+            if teacher := models[model].get("teacher"):
+                own["teacher"] = jobs[teacher, seed].run.name
+            decisive = [dataset.hash, recorded[model].model_dump(exclude_defaults=True) | own]
             digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
-            slug = "-".join(re.findall(r"[a-z0-9_]+", model.lower()))[:50] or "model"
-            run = Run(ws.root / "runs" / f"{slug}-s{seed}-{digest[:8]}")
-            jobs[model, seed] = Job(model, run, options | ({"release": study.release} if study.release else {}))
+            run = _run_for(ws.root, model, f"-s{seed}-{digest[:8]}")
+            jobs[model, seed] = Job(model, run, models[model] | own | {"release": study.release})
     plan = Plan(study, dataset.hash, list(jobs.values()))
-    _load_every_backbone(plan)
+    if plan.missing:
+        _build_every_model(ws.root, plan, dataset)
     return plan
 
 
@@ -87,8 +87,11 @@ def _dataset(ws: Workspace, study: Study) -> Snapshot:
         return Snapshot(ws.manifest_path(DATASET))
 
 
-def _with_files(models: dict[str, Options]) -> list[Options]:
-    return [options for options in models.values() if "weights" in options]
+def _run_for(root: Path, model: str, ending: str) -> Run:
+    """The same work, done under another model's name or for another study, is not done again."""
+    slug = "-".join(re.findall(r"[a-z0-9_]+", model.lower()))[:50] or "model"
+    begun = (path.parent for path in root.glob(f"runs/*{ending}/settings.json"))
+    return Run(min(begun, default=root / "runs" / f"{slug}{ending}"))
 
 
 def _resolved(study: Study) -> dict[str, Options]:
@@ -97,38 +100,30 @@ def _resolved(study: Study) -> dict[str, Options]:
 
     models, problems = {}, {}
     for name, options in study.models.items():
-        models[name] = options
         weights = study.folder / Path(options["weights"]).expanduser() if "weights" in options else None
+        named = {}
         try:
             if "backbone" in options:
-                backbone, weights = resolve_backbone(options["backbone"], weights, study.folder)
-                models[name] = options | {"backbone": backbone} | ({"weights": str(weights)} if weights else {})
-            elif weights:
-                raise UserError("'weights' needs a 'backbone' that names their architecture.")
+                named["backbone"], weights = resolve_backbone(options["backbone"], weights, study.folder)
         except UserError as error:
             problems[name] = str(error)
+        models[name] = options | named | ({"weights": str(weights)} if weights else {})
     _refuse(study, problems)
     return models
 
 
-def _load_every_backbone(plan: Plan) -> None:
-    """A download that fails, or a file that does not fit, must not wait for the runs before it."""
-    if not plan.missing:
-        return
-    from pipeline.training.pretrained import input_side, pretrained_backbone
+def _build_every_model(root: Path, plan: Plan, dataset: Snapshot) -> None:
+    """A download that fails, or a method that refuses its backbone, must not wait for the runs before it."""
+    from pipeline.training.experiment import Experiment
+    from pipeline.training.team import assembled
 
-    outcomes: dict[tuple[str, str | None], str] = {}
     problems = {}
-    for job in plan.missing:
-        name, file = start = job.options.get("backbone"), job.options.get("weights")
-        if name and start not in outcomes:
+    with assembled() as team:
+        for model, job in {job.model: job for job in plan.missing}.items():
             try:
-                pretrained_backbone(name, input_side(name, TRIAL_SIDE), Path(file) if file else None)
-                outcomes[start] = ""
+                Experiment(root, job.run, dataset, TrainSettings(**job.options | {"teacher": None}), team)
             except UserError as error:
-                outcomes[start] = str(error)
-        if outcomes.get(start):
-            problems[job.model] = outcomes[start]
+                problems[model] = str(error)
     _refuse(plan.study, problems)
 
 

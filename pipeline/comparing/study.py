@@ -132,4 +132,7 @@ def _check_model(where: str, options: Options, models: list[str]) -> None:
         raise UserError(f"{where}the teacher {options['teacher']!r} is none of the study's: {', '.join(models)}.")
     if any(isinstance(value, dict) for value in options.values()):
         raise UserError(f'{where}a name with a dot needs quotes, as in [models."resnet50.a1_in1k"].')
-    validated(TrainSettings, {key: value for key, value in options.items() if key != "teacher"}, where)
+    for key in "backbone", "weights":
+        if not isinstance(options.get(key, ""), str):
+            raise UserError(f"{where}'{key}' takes one name in quotes. For several networks, use backbones = [...].")
+    validated(TrainSettings, options, where)
