@@ -7,6 +7,7 @@ from math import nan
 import numpy as np
 import timm
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file
 
 from detector.boxes import NOTHING_FOUND, Box, Find, PixelBox
@@ -14,12 +15,11 @@ from detector.devices import Batcher
 from detector.looking import Detector, look_closer, worth_cropping
 from detector.student import Student
 from detector.views import View
-from pipeline.cropping.cutting import cut_crop
+from pipeline.cropping.cutting import with_margin
 from pipeline.cropping.jobs import WHOLE
 from pipeline.cropping.likeness import LEEWAY, likeness, likeness_bar, remaining_doubt, unit
-from pipeline.embedder import Embedder, embedder_pixels, pretrained_network
+from pipeline.embedder import Embedder, pretrained_network
 from pipeline.embeddings import BACKBONE, SIDE
-from pipeline.images import open_image
 from pipeline.predicting.model import Model
 
 FAR_BELOW = 0.15  # the bar: even a photo that is said to be a crop then shows no such animal
@@ -33,7 +33,6 @@ FILLS = 0.4  # a lone animal whose box covers this share of the photo needs no c
 class Found:
     find: Find
     box: PixelBox
-    crop: bytes  # the file that `crop` would have stored
     likeness: float
     doubt: str | None  # None for an animal
 
@@ -46,7 +45,9 @@ class Finder:
             network = timm.create_model(BACKBONE, num_classes=0)
             network.load_state_dict(load_file(model.embedder))
         self.embedder = Embedder(network if model.embedder else pretrained_network(), device)
-        self._describe = Batcher(lambda crops: list(self.embedder.describe(crops)), self.embedder.batch_size)
+        self._describe: Batcher[NDArray[np.uint8], NDArray[np.float16]] = Batcher(
+            lambda crops: list(self.embedder.describe(crops)), self.embedder.batch_size
+        )
         self.references = unit(model.references)
         self.bar = likeness_bar(self.references)
         self._typical = max(self.bar, float(np.quantile(likeness(self.references, self.references), 1 - TYPICAL_SHARE)))
@@ -91,18 +92,21 @@ class Finder:
         return list(found.values())
 
     def _whole_if_a_crop(self, view: View, found: list[Found], frame: Found | None) -> list[Found]:
-        """The model learnt from whole photos, so one that is a crop already is not cut again."""
+        """The model learnt from whole photos, so one that is a crop already is not cut again.
+
+        `frame` is given if the photo is no larger than those.
+        """
         animals = [each for each in found if not each.doubt]
         if len(animals) > 1 or (animals and Box(*animals[0].box).area < FILLS * view.window.area):
             return found
-        small, frame = frame is not None, frame or self._frames([view])[view]
         if animals:
-            return [frame] if small or frame.likeness >= animals[0].likeness - LEEWAY else found
+            return [frame] if frame else found
+        frame = frame or self._frames([view])[view]
         return [frame] if frame.likeness >= self.bar else found
 
     def _frames(self, views: Sequence[View]) -> dict[View, Found]:
-        cut = self._cut([(view, Find(view.window, nan, WHOLE)) for view in views])
-        return dict(zip(views, cut, strict=True))
+        frames = self._compare([(view, Find(view.window, nan, WHOLE)) for view in views])
+        return dict(zip(views, frames, strict=True))
 
     def _judge(self, detector: Detector, views: Sequence[View], finds: list[list[Find]]) -> dict[View, list[Found]]:
         boxes = [
@@ -112,18 +116,21 @@ class Finder:
             if find.doubt != NOTHING_FOUND
         ]
         judged: dict[View, list[Found]] = {view: [] for view in views}
-        for (view, _), found in zip(boxes, self._cut(boxes), strict=True):
+        for (view, _), found in zip(boxes, self._compare(boxes), strict=True):
             judged[view].append(found)
         return judged
 
-    def _cut(self, boxes: Sequence[tuple[View, Find]]) -> list[Found]:
+    def _compare(self, boxes: Sequence[tuple[View, Find]]) -> list[Found]:
         if not boxes:
             return []
         corners = [find.box.in_whole_pixels(view.photo.size) for view, find in boxes]
-        crops = [cut_crop(view.photo, box, self._cutting.margin) for (view, _), box in zip(boxes, corners, strict=True)]
-        vectors = self._describe([embedder_pixels(open_image(crop, at_least=SIDE)) for crop in crops])
-        measured = likeness(unit(np.stack(vectors)), self.references).tolist()
+        # Straight from the photo: only the classifier needs the very bytes that `crop` would have stored.
+        crops = [
+            View(view.photo, view.target, Box(*with_margin(box, self._cutting.margin, view.photo.size))).pixels(SIDE)
+            for (view, _), box in zip(boxes, corners, strict=True)
+        ]
+        measured = likeness(unit(np.stack(self._describe(crops))), self.references).tolist()
         return [
-            Found(find, box, crop, alike, remaining_doubt(find.doubt, find.detector, find.score, alike, self.bar))
-            for (_, find), box, crop, alike in zip(boxes, corners, crops, measured, strict=True)
+            Found(find, box, alike, remaining_doubt(find.doubt, find.detector, find.score, alike, self.bar))
+            for (_, find), box, alike in zip(boxes, corners, measured, strict=True)
         ]

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
@@ -73,7 +73,7 @@ def write_folder(model: Model, folder: Path) -> None:
 
 def read_folder(folder: Path) -> Model:
     index = _read_index(folder)
-    shown = [example.file for own in index.examples.values() for example in own]
+    shown = [str(example.file) for own in index.examples.values() for example in own]
     parts = [*(f"{CLASSIFIER}/{name}" for name in MODEL_FILES[:2]), EMBEDDER, REFERENCES, *index.detectors, *shown]
     for part in parts:
         # The server shows the examples, so a folder from someone else must not point it at other files.
@@ -116,9 +116,11 @@ def _read_index(folder: Path) -> Index:
             raise UserError(f"The model in {folder} comes from a newer release. Upgrade butterfly-pipeline.")
         return TypeAdapter(Index).validate_python(stored)
     except (ValueError, KeyError, TypeError) as error:
-        raise UserError(
-            f"{folder / INDEX} is damaged, or not from `pipeline export model`. Export it again."
-        ) from error
+        cause = str(error)
+        if isinstance(error, ValidationError):
+            problem = error.errors()[0]
+            cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+        raise UserError(f"{folder / INDEX} is damaged ({cause}). Export the model again.") from error
 
 
 def _copy_classifier(source: Run, copy: Run) -> None:

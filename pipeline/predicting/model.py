@@ -25,6 +25,10 @@ class Cutting:
     margin: float
     whole_up_to: int | None  # if photos were taken whole, the longer side of the largest, outliers apart
 
+    def __post_init__(self) -> None:
+        if not (self.animals and 0 <= self.margin <= 1):
+            raise ValueError("it takes an animal, and a margin from 0 to 1")
+
     @property
     def target(self) -> Target:
         return Target(self.animals[0], self.larvae, self.animals[1:])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from safetensors import SafetensorError
 
-from detector.boxes import NOT_AN_ADULT
+from detector.boxes import DOUBTFUL_BOX, NOT_AN_ADULT, TEACHER_NAME, PixelBox
 from detector.devices import Batcher, inference_precision, pick_device
 from detector.views import View
 from pipeline.console import say
@@ -27,6 +27,7 @@ from pipeline.sources.folder import storable
 from pipeline.threads import ahead
 from pipeline.training.classifier import load_classifier
 from taxonomy.errors import UserError
+from taxonomy.lineage import Lineage
 
 Named = tuple[str, View]  # what to call a photo, and the photo
 
@@ -46,7 +47,7 @@ class Predictor:
                 f"The files of the model {model.name} are damaged ({error}). Copy or restore them."
             ) from error
         self.classifier.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._ranks = Ranks({species: model.lineages[species] for species in self.classifier.species})
+        self._ranks = Ranks({species: model.lineages.get(species, Lineage()) for species in self.classifier.species})
         self._batch_size = 8 if self._device.type == "cpu" else 64
         self._classify = Batcher(self._probabilities, self._batch_size)
         self._turn = threading.Lock()
@@ -55,7 +56,7 @@ class Predictor:
         """Loads and runs every network now, so that the first photo is not the slowest."""
         view = self._view(Image.new("RGB", (64, 64)))
         self._name([("", view)])
-        self._classify([cut_crop(view.photo, (0, 0, 64, 64), 0)])
+        self._classify([self._as_in_training(view.photo, (0, 0, 64, 64))])
 
     def name_photo(self, photo: Image.Image, file: str = "") -> Prediction:
         """`photo` is upright RGB, as `pipeline.images.open_image` gives it."""
@@ -89,17 +90,21 @@ class Predictor:
         return view
 
     def _name(self, photos: Sequence[Named]) -> list[Prediction]:
+        views = [view for _, view in photos]
         with self._turn:
-            found = self.finder.find([view for _, view in photos])
-            answers = iter(self._classify([each.crop for own in found for each in own if not each.doubt]))
+            found = self.finder.find(views)
+        boxes = [
+            (view.photo, each.box) for view, own in zip(views, found, strict=True) for each in own if not each.doubt
+        ]
+        crops = [self._as_in_training(*boxed) for boxed in boxes]
+        with self._turn:
+            answers = iter(self._classify(crops))
         predictions = []
         for (file, view), own in zip(photos, found, strict=True):
             if animals := [self._animal(each, next(answers)) for each in own if not each.doubt]:
                 predictions.append(Prediction(file, "named", None, *view.photo.size, animals))
             else:
-                young = any(each.doubt == NOT_AN_ADULT for each in own)
-                reason = "it may be an egg, a larva or a pupa" if young else None
-                predictions.append(Prediction(file, "no animal", reason, *view.photo.size))
+                predictions.append(Prediction(file, "no animal", _why_none(own), *view.photo.size))
         return predictions
 
     def _animal(self, found: Found, probabilities: NDArray[np.float64]) -> Animal:
@@ -107,10 +112,21 @@ class Predictor:
         naming = self._ranks.name(probabilities, self.sure)
         return Animal(found.box, *naming, self.finder.is_familiar(found), found.find.detector, score)
 
+    def _as_in_training(self, photo: Image.Image, box: PixelBox) -> NDArray[np.uint8]:
+        """Cut with the margin, stored as JPEG, and decoded at a reduced scale: each of these shifts the answer."""
+        preparing, stored = self.classifier.preprocessing, cut_crop(photo, box, self.model.cutting.margin)
+        return preparing.pixels(open_image(stored, at_least=preparing.decoded_side))
+
     @torch.inference_mode()
-    def _probabilities(self, crops: Sequence[bytes]) -> list[NDArray[np.float64]]:
-        preparing = self.classifier.preprocessing
-        pixels = np.stack([preparing.pixels(open_image(crop, at_least=preparing.decoded_side)) for crop in crops])
+    def _probabilities(self, crops: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float64]]:
         with inference_precision(self._device):
-            logits = self.classifier(torch.from_numpy(pixels).to(self._device)).logits
+            logits = self.classifier(torch.from_numpy(np.stack(crops)).to(self._device)).logits
         return list((logits.cpu().double() / self.classifier.temperature).softmax(1).numpy())
+
+
+def _why_none(turned_down: Sequence[Found]) -> str | None:
+    if any(each.doubt == NOT_AN_ADULT for each in turned_down):
+        return "it may be an egg, a larva or a pupa"
+    if any(each.find.detector == TEACHER_NAME and each.find.doubt != DOUBTFUL_BOX for each in turned_down):
+        return "there is something, but it is unlike the training crops"
+    return None

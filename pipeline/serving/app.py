@@ -69,7 +69,8 @@ async def _visitor(request: Request) -> Any:
     return request.scope["visitor"]
 
 
-TheDesk, Visitor = Annotated[Desk, Depends(_desk)], Annotated[str, Depends(_visitor)]
+TheDesk = Annotated[Desk, Depends(_desk)]
+Visitor = Annotated[str, Depends(_visitor)]
 api = APIRouter(prefix="/api")
 
 

@@ -26,7 +26,7 @@ class Desk:
     def __init__(self, predictor: Predictor, root: Path | None) -> None:
         """`root` is the workspace that takes sightings, if any does."""
         self.predictor, self.root, self.history = predictor, root, History()
-        self.hands = ThreadPoolExecutor(HANDS)
+        self.hands, self._previews = ThreadPoolExecutor(HANDS), ThreadPoolExecutor(1)
         self.answered = 0
         self.sighted: set[str] = set()
 
@@ -34,10 +34,11 @@ class Desk:
         """Raises `UnreadableImage`."""
         upload = file.read()
         photo = decode(upload, lambda _: None, MOST_PIXELS).image
+        preview = self._previews.submit(_preview, photo)  # on another core, meanwhile
         prediction = self.predictor.name_photo(photo, file_name[:LONGEST_NAME])
         key, now = secrets.token_urlsafe(12), datetime.now(UTC).isoformat(timespec="seconds")
         entry = Entry(**vars(prediction), id=key, time=now, preview=f"/api/history/{key}/preview")
-        self.history.add(visitor, entry, _preview(photo), upload if self.root and entry.animals else b"")
+        self.history.add(visitor, entry, preview.result(), upload if self.root and entry.animals else b"")
         self.answered += 1
         return entry
 
@@ -60,6 +61,7 @@ class Desk:
 
     def close(self) -> None:
         self.hands.shutdown(cancel_futures=True)
+        self._previews.shutdown()
         self.history.close()
 
 

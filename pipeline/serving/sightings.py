@@ -10,6 +10,7 @@ from pipeline.cropping.storing import next_sample_id
 from pipeline.images import MAX_PIXELS, as_jpeg, open_image
 from pipeline.ingesting import rows
 from pipeline.ingesting.storage import Storage
+from pipeline.matching.verdicts import GROUP_ID_LENGTH
 from pipeline.reviewing.decisions import Change, Step, deciding
 from pipeline.reviewing.reasons import SIGHTING
 from pipeline.reviewing.species import SpeciesNames
@@ -75,7 +76,8 @@ def add_sighting(ws: Workspace, upload: bytes, box: PixelBox, species: str, visi
 def _show_until_dedup(catalog: Catalog, photo_id: str, record_id: str) -> None:
     """So that `status` counts it at once. The new record outdates dedup, which then has the last word."""
     if not catalog.value("SELECT 1 FROM verdicts WHERE record_id = ?", [record_id]):
-        catalog.execute("INSERT OR IGNORE INTO pictures VALUES (?, ?, ?, 0)", [photo_id, record_id, photo_id[:16]])
+        row = photo_id, record_id, photo_id[:GROUP_ID_LENGTH]
+        catalog.execute("INSERT OR IGNORE INTO pictures VALUES (?, ?, ?, 0)", row)
 
 
 def _name_apart(catalog: Catalog, step: Step, sample_id: str, name: str) -> None:

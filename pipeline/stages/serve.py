@@ -53,7 +53,8 @@ def serve(
         with open_workspace(workspace, lock=False) as ws:
             root = ws.root
     with listen(host, port) as listener:
-        addresses = links(*listener.getsockname()[:2], token)
+        address, port = listener.getsockname()[:2]
+        addresses = links(address, port, token)
         opened = open_model(workspace, run, model).choosing(detector, quick)
 
         from pipeline.predicting.predictor import Predictor

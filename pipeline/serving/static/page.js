@@ -53,7 +53,7 @@ function show(entry, index = 0) {
   if ($("photo").getAttribute("src") !== entry.preview) $("photo").src = entry.preview;
   $("boxes").replaceChildren(...entry.animals.map((_, number) => box(entry, number, number === index)));
   if (!animal) {
-    const advice = entry.reason ? `No adult: ${entry.reason}.` : "If there is one, get closer and try again.";
+    const advice = entry.reason ? `${entry.reason[0].toUpperCase()}${entry.reason.slice(1)}.` : "If there is one, get closer and try again.";
     showVerdict("Nothing to name", titleOf(animal), advice);
     return showOnly("frame", "verdict");
   }

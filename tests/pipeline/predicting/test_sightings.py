@@ -52,7 +52,7 @@ def test_a_sighting_stays_out_of_the_dataset_until_review_accepts_it(root):
     dataset = manifest(root, "dataset")
     assert dataset.loc[key, ["species", "source", "attribution"]].tolist() == [WHITE, "sighting", "Cy"]
     assert drawn not in dataset.index
-    assert not pipeline.verify(workspace=root).problems
+    assert not pipeline.verify(workspace=root).faults
     with pytest.raises(AlreadyThere, match="reviewed"):
         sight(root, jpeg(new_crop(MONARCH)), BLUE)
 
