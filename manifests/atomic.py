@@ -1,6 +1,7 @@
 """Write, then rename: a reader or a kill never meets half a file."""
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,3 +19,9 @@ def replacing(path: Path) -> Iterator[Path]:
     except BaseException:
         partial.unlink(missing_ok=True)
         raise
+
+
+def writer_of(path: Path) -> int | None:
+    """The id of the process that began this file, if it is one of the temporary paths above."""
+    match = re.fullmatch(r"\..+\.(\d{1,9})-\d+\.partial", path.name)
+    return int(match[1]) if match else None

@@ -27,6 +27,8 @@ class Catalog:
         self._db.row_factory = sqlite3.Row
         try:
             version = self.value("PRAGMA user_version")
+        except sqlite3.OperationalError:  # a full disk, say, which is no fault of the file's
+            raise
         except sqlite3.DatabaseError as error:
             raise UserError(f"{path} cannot be read as a catalog ({error}). Restore it from a backup.") from error
         if version > FORMAT_VERSION:

@@ -16,9 +16,16 @@ def is_current(catalog: Catalog, manifest: Manifest, path: Path) -> bool:
     return path.exists() and catalog.recall(f"manifest.{manifest.name}") == catalog.stamp(manifest.tables)
 
 
+def is_whole(path: Path) -> bool:
+    """A Parquet file that was cut short, as by a power failure, lacks its last four bytes."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4, 0))
+        return file.read() == b"PAR1"
+
+
 def emit(catalog: Catalog, manifest: Manifest, path: Path, *, anew: bool = False) -> None:
     """Replaces the file, unless it is already up to date."""
-    if is_current(catalog, manifest, path) and not anew:
+    if is_current(catalog, manifest, path) and is_whole(path) and not anew:
         return
     stamp = catalog.stamp(manifest.tables)
     import pyarrow as pa

@@ -63,5 +63,5 @@ def file_hash(path: Path) -> str:
 def _altered(path: Path) -> UserError:
     return UserError(
         f"Release '{path.parent.name}' has been altered: {path} is not as it was made. "
-        "Restore it from a backup, or move its folder out of the workspace."
+        "Run `pipeline verify --repair`, restore it from a backup, or move its folder out of the workspace."
     )

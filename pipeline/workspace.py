@@ -1,6 +1,8 @@
 """The folder that holds one dataset: its settings, catalog, photos, manifests and runs."""
 
+import errno
 import os
+import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Protocol, TypeAlias, TypeVar
 
 from filelock import FileLock, Timeout
 
+from manifests.atomic import replacing
 from manifests.catalog import Catalog
 from manifests.parquet import emit
 from manifests.schemas import CROPS, PHOTOS, TAXA, Manifest
@@ -18,6 +21,7 @@ from taxonomy.errors import UserError
 DEFAULT_FOLDER = "dataset"
 CATALOG_FILE = "catalog.sqlite"
 SETTINGS_FILE = "pipeline.toml"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 NEW_SETTINGS = """\
 # Settings of this dataset; docs/workspace.md lists them all. An option on the command line overrides them.
 # For example:
@@ -105,16 +109,38 @@ def open_workspace(where: WorkspaceLike, *, create: bool = False, lock: bool = T
             workspace.depth += 1
         else:
             root = workspace_root(where)
+            stack.enter_context(_explaining_faults(root))
             if not (root / CATALOG_FILE).exists():
                 if not create:
                     raise UserError(
                         f"There is no dataset in {root}. Start one with `pipeline ingest`, or name another with -w DIR."
                     )
                 _create_folder(root)
+            elif not (root / CATALOG_FILE).stat().st_size and (root / "manifests" / "photos.parquet").exists():
+                raise UserError(f"{root / CATALOG_FILE} has been emptied. Restore it from a backup.")
             workspace = Workspace(root, stack.enter_context(closing(Catalog(root / CATALOG_FILE))))
         if lock:
             stack.enter_context(workspace.locked())
         yield workspace
+
+
+@contextmanager
+def _explaining_faults(root: Path) -> Iterator[None]:
+    """A full disk or a damaged database can stop a stage at any line."""
+    try:
+        yield
+    except (OSError, sqlite3.DatabaseError) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise UserError(
+                f"The catalog or a cache in {root} is damaged ({error}). Run `pipeline verify --repair`."
+            ) from error
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or getattr(error, "errno", None) in NO_ROOM:
+            raise UserError(
+                f"The disk is full or cannot be written to ({error}). What was finished in {root} is kept: "
+                "free some space, and run this command again."
+            ) from error
+        raise
 
 
 def _create_folder(root: Path) -> None:
@@ -122,4 +148,5 @@ def _create_folder(root: Path) -> None:
         raise UserError(f"{root} is a file. A workspace is a folder: name one with -w DIR.")
     root.mkdir(parents=True, exist_ok=True)
     if not (root / SETTINGS_FILE).exists():
-        (root / SETTINGS_FILE).write_text(NEW_SETTINGS, encoding="utf-8")
+        with replacing(root / SETTINGS_FILE) as partial:
+            partial.write_text(NEW_SETTINGS, encoding="utf-8")

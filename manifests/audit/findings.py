@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Finding:
-    check: str  # 'catalog', 'files', 'counts', 'manifests', 'leaks', 'runs' or 'releases'
+    check: str  # 'catalog', 'files', 'counts', 'manifests', 'leaks', 'runs', 'releases' or 'cache'
     problem: str
     remedy: str
     items: list[str]  # the files, rows or samples concerned

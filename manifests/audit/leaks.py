@@ -114,6 +114,7 @@ def check_run(snapshot: Path, kinship: Kinship) -> Iterator[Finding]:
     name = snapshot.parent.name
     remedy = f"Train again, and move runs/{name} out of the workspace."
     if (rows := read_rows(snapshot)) is None:
+        remedy = "`pipeline verify --repair` looks for an equal dataset. Failing that, restore it from a backup."
         yield Finding("runs", "A run's snapshot cannot be read", remedy, [f"runs/{name}/{snapshot.name}"])
         return
     problem = f"Run '{name}' holds out samples now known to be linked to what it learnt from"

@@ -76,5 +76,5 @@ def check_manifest(catalog: Catalog, manifest: Manifest, path: Path) -> Iterator
     finally:
         cursor.close()
     if problem:
-        remedy = "Delete it and run `pipeline split`, which writes it again."
+        remedy = "`pipeline verify --repair` writes it again."
         yield Finding("manifests", problem, remedy, [f"manifests/{path.name}"])

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 
 from pipeline.cropping.cutting import JPEG_QUALITY
 from pipeline.images import open_image
-from taxonomy.errors import UserError
+from pipeline.stored_images import damage_error
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 # Inside compressed data, 0xFF is followed only by a zero or a restart marker.
@@ -26,9 +26,7 @@ def stored_bytes(root: Path, path: str) -> bytes:
     except FileNotFoundError:
         data = b""
     if hashlib.sha256(data).hexdigest() not in path:
-        raise UserError(
-            f"{root / path} has gone missing or is damaged. Restore it; `pipeline verify` lists all such files."
-        )
+        raise damage_error(root / path, "its bytes have changed" if data else "there is nothing to read")
     return data
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from math import dist
 from pathlib import Path
 
-from manifests.parquet import emit, is_current
+from manifests.parquet import emit, is_current, is_whole
 from manifests.schemas import DATASET, LATER_COLUMNS, TAXA
 from manifests.splitting import store
 from manifests.splitting.groups import find_groups
@@ -74,7 +74,8 @@ def current_dataset(ws: Workspace) -> Path:
     import pyarrow.parquet as pq
 
     path = ws.manifest_path(DATASET)
-    if not (is_deduplicated(ws) and is_cropped(ws) and is_up_to_date(ws) and is_current(ws.catalog, DATASET, path)):
+    is_written = is_current(ws.catalog, DATASET, path) and is_whole(path)
+    if not (is_deduplicated(ws) and is_cropped(ws) and is_up_to_date(ws) and is_written):
         split(workspace=ws)
     if not LATER_COLUMNS.issubset(pq.read_schema(path).names):
         with ws.locked():
