@@ -5,9 +5,13 @@ import math
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
-WARMUP_SHARE = 0.1
 
+def warmup_cosine(optimiser: Optimizer, steps: int, warmup_share: float = 0.1, final_share: float = 0) -> LambdaLR:
+    """The rate rises over `warmup_share` of the steps, and ends at `final_share` of its peak."""
+    warmup = max(1, math.ceil(warmup_share * steps))
 
-def warmup_cosine(optimiser: Optimizer, steps: int) -> LambdaLR:
-    warmup = math.ceil(WARMUP_SHARE * steps)
-    return LambdaLR(optimiser, lambda step: min(1, (step + 1) / warmup) * (1 + math.cos(math.pi * step / steps)) / 2)
+    def share(step: int) -> float:
+        cosine = (1 + math.cos(math.pi * step / steps)) / 2
+        return min(1, (step + 1) / warmup) * (final_share + (1 - final_share) * cosine)
+
+    return LambdaLR(optimiser, share)

@@ -5,12 +5,20 @@ import sys
 
 import typer
 
+from pipeline.cli.compare import compare
 from pipeline.cli.crop import crop
 from pipeline.cli.dedup import dedup
 from pipeline.cli.detector import detector
+from pipeline.cli.evaluate import evaluate
+from pipeline.cli.export import export
+from pipeline.cli.export_model import export_model
 from pipeline.cli.ingest import ingest
+from pipeline.cli.predict import predict
+from pipeline.cli.release import release
+from pipeline.cli.report import report
 from pipeline.cli.review import review
 from pipeline.cli.run import demo, run
+from pipeline.cli.serve import serve
 from pipeline.cli.split import split
 from pipeline.cli.status import status
 from pipeline.cli.taxonomy import taxonomy
@@ -27,8 +35,12 @@ def overview() -> None:
     """From Latin names to a clean, leak-free image dataset and a trained classifier."""
 
 
-for command in demo, run, ingest, dedup, crop, review, split, train, status, verify, taxonomy:
+BUILDING = (demo, run, ingest, dedup, crop, review, split, train)
+USING = (evaluate, compare, report, predict, serve, release)
+for command in *BUILDING, *USING, status, verify, taxonomy:
     app.command()(command)
+export.command("model")(export_model)
+app.add_typer(export, name="export")
 app.add_typer(detector, name="detector")
 
 

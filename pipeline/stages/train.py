@@ -1,17 +1,25 @@
-"""Train: PLN-DPM on the current dataset, ending with test metrics."""
+"""Train: a classifier on the current dataset or a release, ending with test metrics."""
 
-from contextlib import ExitStack
+import os
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from manifests.schemas import DATASET
 from manifests.shots import SHOT_GROUPS
-from pipeline.console import counted
+from pipeline.console import console, counted
+from pipeline.releases import release_dataset
+from pipeline.settings import validated
 from pipeline.settings.train import TrainSettings
 from pipeline.stages.split import split
 from pipeline.training.runs import Run, check_run_name, find_run
-from pipeline.workspace import Workspace, WorkspaceLike, exclusive, open_workspace
+from pipeline.workspace import Workspace, WorkspaceLike, exclusive, open_workspace, workspace_root
+from taxonomy.errors import UserError
+
+if TYPE_CHECKING:
+    from pipeline.training.snapshot import Snapshot
+    from pipeline.training.team import Team
 
 
 @dataclass(frozen=True)
@@ -38,40 +46,81 @@ def describe_metrics(metrics: dict[str, Any]) -> str:
 
 
 def train(
-    *,
-    workspace: WorkspaceLike = None,
-    name: str | None = None,
-    recipe: str | None = None,
-    backbone: str | None = None,
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    seed: int | None = None,
+    *, workspace: WorkspaceLike = None, name: str | None = None, remember: bool = True, **options: Any
 ) -> TrainResult:
-    """Trains a run, resumes an unfinished one, or returns the finished one with the same dataset and settings."""
-    from pipeline.training.snapshot import Snapshot
+    """Trains a run, resumes an unfinished one, or returns the finished one with the same dataset and settings.
 
-    options = {"recipe": recipe, "backbone": backbone, "epochs": epochs, "batch_size": batch_size, "seed": seed}
-    with open_workspace(workspace, lock=False) as ws, ExitStack() as run_lock:
-        settings = ws.settings.resolve(TrainSettings, **options)
-        check_run_name(name)
+    `options` are the keys of [train]: recipe, method, backbone, weights, teacher, release, epochs, seed and the rest.
+    Without `remember`, they alone describe the run, and no later command repeats them.
+    """
+    options = _with_whole_paths({key: value for key, value in options.items() if value is not None}, Path())
+    check_run_name(name)
+    with ExitStack() as stack:
+        team = None
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:  # started by torchrun
+            team = stack.enter_context(_team())
+            if not team.leads:
+                return _follow(workspace_root(workspace), team)
+            stack.callback(team.share)  # lets the others go, with nothing to do if this one failed
+        ws = stack.enter_context(open_workspace(workspace, lock=False))
+        settings = ws.settings.resolve(TrainSettings, **options) if remember else validated(TrainSettings, options)
+        settings = settings.model_copy(update=_with_whole_paths(settings.model_dump(), ws.root))
         experiment = None
         with ws.locked():
-            split(workspace=ws)
-            snapshot = Snapshot(ws.manifest_path(DATASET))
-            snapshot.require_two_species()
-            run = find_run(ws.root, name, snapshot.hash, settings.model_dump())
+            snapshot = _snapshot(ws, settings.release)
+            run = find_run(ws.root, name, snapshot.hash, settings)
             if not run.finished:
                 from pipeline.training.experiment import Experiment
 
-                experiment = Experiment(ws.root, run, snapshot, settings)
-                run_lock.enter_context(exclusive(run.folder))
+                experiment = Experiment(ws.root, run, snapshot, settings, team or stack.enter_context(_team()))
+                stack.enter_context(exclusive(run.folder))
                 experiment.begin(ws.catalog.value("SELECT count(*) FROM crop_state WHERE status = 'pending'"))
-            ws.settings.remember(TrainSettings, **options)
-            ws.catalog.remember("train", {"stamp": _stamp(ws), "run": run.name})
-        # From here on only the run's own folder is written, so other commands may go on.
+            if remember:
+                ws.settings.remember(TrainSettings, **options)
+                ws.catalog.remember("train", {"stamp": _stamp(ws), "run": run.name})
+        # From here on only the run's own folder and the cache are written, so other commands may go on.
+        if team:
+            team.share((run.name, settings))
         if experiment:
             experiment.complete()
         return ws.report(TrainResult(run.name, run.folder, experiment is not None, run.read("metrics")))
+
+
+def _follow(root: Path, team: "Team") -> TrainResult:
+    """In all of torchrun's processes but the first: trains the run that the first has set up."""
+    from pipeline.training.experiment import Experiment
+    from pipeline.training.snapshot import Snapshot
+
+    console.quiet = True
+    if not (orders := team.share()):
+        raise UserError("The first process could not start the run.")
+    run, settings = Run(root / "runs" / orders[0]), orders[1]
+    if trained := not run.finished:
+        Experiment(root, run, Snapshot(run.snapshot), settings, team).complete()
+    team.share()  # waits for the scores
+    return TrainResult(run.name, run.folder, trained, run.read("metrics"))
+
+
+def _team() -> AbstractContextManager["Team"]:
+    from pipeline.training.team import assembled
+
+    return assembled()
+
+
+def _snapshot(ws: Workspace, release: str | None) -> "Snapshot":
+    from pipeline.training.snapshot import Snapshot
+
+    if not release:
+        split(workspace=ws)
+    snapshot = Snapshot(release_dataset(ws.root, release) if release else ws.manifest_path(DATASET))
+    snapshot.require_two_species()
+    return snapshot
+
+
+def _with_whole_paths(options: dict[str, Any], start: Path) -> dict[str, Any]:
+    """A remembered path must mean the same from any folder. One in pipeline.toml starts at the workspace."""
+    paths = {key: start / Path(options[key]).expanduser() for key in ("backbone", "weights") if options.get(key)}
+    return options | {key: str(path.absolute()) for key, path in paths.items() if path.exists()}
 
 
 def is_up_to_date(ws: Workspace) -> bool:

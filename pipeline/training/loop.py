@@ -1,140 +1,140 @@
-"""The training loop. It saves after each epoch, and goes on from there after a kill."""
+"""The one training loop. It saves after each epoch, and goes on from there after a kill."""
 
-import json
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
-from detector.devices import to_device, training_precision
-from detector.schedule import warmup_cosine
-from manifests.atomic import replacing
-from pipeline.console import progress, say
-from pipeline.training.batches import Samples, scoring_batches, training_batches, training_steps
-from pipeline.training.peers import Peers
-from pipeline.training.pln_dpm import PlnDpm
+from pipeline.console import progress
+from pipeline.training.classifier import Classifier
+from pipeline.training.journal import Entry, Journal
+from pipeline.training.methods.base import Answers, Batch
+from pipeline.training.optimisers import optimiser_for
 from pipeline.training.recipes import Recipe
-from pipeline.training.runs import Run
+from pipeline.training.sampling import Rows, batch_rows, step_count
+from pipeline.training.speed import precision, tune_for_card
+from pipeline.training.store import Store
+from pipeline.training.supply import Samples, Supply
+from pipeline.training.team import Team
+from pipeline.training.warm_start import warm_start
 from taxonomy.errors import UserError
 
-HEAD_RATE_FACTOR = 4  # under AdamW, a new head learns this much faster than the pretrained layers
-SGD_DROP_EPOCH = 30
-TOP = 5
+CHECK_EVERY = 200  # steps between looks at the loss, which make the host wait for the device
 
 
-@dataclass
-class Predictions:
-    top_classes: NDArray[np.int64]  # [samples, TOP], from both peers' mean logits
-    top_probabilities: NDArray[np.float32]  # [samples, TOP]
-    peer_classes: NDArray[np.int64]  # [samples, 2]
-    loss: float
-
-
-@dataclass
 class Trainer:
-    run: Run
-    peers: Peers
-    method: PlnDpm
-    recipe: Recipe
-    keep_rate: Callable[[int], float]
-    seed: int
-    device: torch.device
-    log: list[dict[str, Any]] = field(default_factory=list)
+    def __init__(self, classifier: Classifier, supply: Supply, recipe: Recipe, seed: int, team: Team) -> None:
+        self.classifier, self.supply, self.recipe, self.seed, self.team = classifier, supply, recipe, seed, team
+        self.method = classifier.method
+        self.precision = precision(self.method, team.device)
 
-    def fit(self, train: Samples, val: Samples) -> int:
-        """Leaves the peers as they were after the best epoch on validation, or else the last. Returns its number."""
-        steps = training_steps(len(train.paths), self.recipe.batch_size)
-        optimiser, schedule = self._optimiser(steps)
-        parts: dict[str, Any] = {"peers": self.peers, "optimiser": optimiser, "schedule": schedule}
-        best: dict[str, Tensor] = {}
-        if self.run.checkpoint.exists():
-            saved = torch.load(self.run.checkpoint, map_location="cpu", weights_only=True)
-            for name, part in parts.items():
-                part.load_state_dict(saved[name])
-            self.log, best = saved["log"], saved["best"]
-            say(f"Resuming after epoch {len(self.log)}.")
-        for epoch in range(len(self.log), self.recipe.epochs):
-            started = time.perf_counter()
-            entry = {"epoch": epoch + 1} | self._epoch(train, epoch, steps, optimiser, schedule)
-            if val.paths:
-                predictions = self.predict(val)
-                entry["val_top1"] = float(np.mean(predictions.top_classes[:, 0] == val.classes))
-                entry["val_loss"] = predictions.loss
-            self.log.append(entry | {"seconds": round(time.perf_counter() - started, 2)})
-            if self._best_epoch() == epoch + 1:
-                best = {key: value.to("cpu", copy=True) for key, value in self.peers.state_dict().items()}
-            with replacing(self.run.checkpoint) as partial, partial.open("wb") as file:
-                torch.save(
-                    {name: part.state_dict() for name, part in parts.items()} | {"log": self.log, "best": best}, file
+    def fit(self, train: Samples, val: Samples, val_store: Store, journal: Journal) -> int:
+        """Leaves the method as it was after the best epoch on validation, or else the last. Returns its number."""
+        if not (saved := journal.resume()):
+            warm_start(self.classifier, self.supply, train, self.seed, self.team)
+        store = self.supply.store(train.paths, training=True)
+        steps = step_count(len(train.paths), self.recipe.batch_size, self.team.size)
+        best: dict[str, Tensor] = saved.get("best", {})
+        stages = self.method.stages()
+        tune_for_card(self.method, self.team.device, steps * (sum(stages) - len(journal.entries)))
+        for stage, epochs in enumerate(stages):
+            self.method.begin_stage(stage)
+            if journal.stage(stage + 1) or not epochs:
+                continue
+            optimiser, schedule = optimiser_for(self.classifier, self.recipe, steps, epochs)
+            parts: dict[str, Any] = {"method": self.method, "optimiser": optimiser, "schedule": schedule}
+            if journal.stage(stage):
+                for name, part in parts.items():
+                    part.load_state_dict(saved.pop(name))
+            while len(done := journal.stage(stage)) < epochs and not self._stalled(done):
+                started, epoch = time.perf_counter(), len(journal.entries)
+                entry: Entry = {"epoch": epoch + 1} | ({"stage": stage} if len(stages) > 1 else {})
+                entry |= self.epoch(store, train.classes, optimiser, schedule, epoch, len(done), epochs)
+                entry |= self._validate(val, val_store)
+                entry["seconds"] = round(time.perf_counter() - started, 2)
+                if _best([*done, entry]) is entry:
+                    best = {key: value.to("cpu", copy=True) for key, value in self.method.state_dict().items()}
+                journal.add(entry, {name: part.state_dict() for name, part in parts.items()} | {"best": best})
+            self.method.load_state_dict(best)
+            chosen = _best(done)["epoch"]
+        return int(chosen)
+
+    def epoch(
+        self,
+        store: Store,
+        classes: Rows,
+        optimiser: Optimizer,
+        schedule: LRScheduler,
+        epoch: int,
+        done: int,
+        epochs: int,
+    ) -> Entry:
+        """`epoch` counts through the run, and `done` of `epochs` through this stage."""
+        order = self.method.order(classes, np.random.default_rng([self.seed, epoch]))
+        batches = batch_rows(order, self.recipe.batch_size, self.team.rank, self.team.size)
+        rng = np.random.default_rng([self.seed, epoch, self.team.rank + 1])
+        torch.manual_seed(rng.integers(2**63))  # for dropout and jigsaws
+        self.method.train()
+        total = torch.zeros((), device=self.team.device)
+        with progress(f"Epoch {epoch + 1} of {sum(self.method.stages())}", len(batches)) as advance:
+            for step, (inputs, targets) in enumerate(self.supply.lessons(store, classes, batches, rng), 1):
+                total += self.step(
+                    Batch(inputs, targets, epoch, (done + (step - 1) / len(batches)) / epochs), optimiser
                 )
-            self._report()
-        self.peers.load_state_dict(best)
-        return self._best_epoch()
-
-    @torch.inference_mode()
-    def predict(self, samples: Samples) -> Predictions:
-        """Keeps only the top classes of each batch, never a samples x species array."""
-        self.peers.eval()
-        results = []
-        for pixels, classes in scoring_batches(samples, self.recipe):
-            with training_precision(self.device):
-                logits = self.peers(pixels.to(self.device)).float()
-            combined = logits.mean(0).log_softmax(1)
-            top = combined.topk(min(TOP, combined.shape[1]))
-            losses = -combined.gather(1, classes.to(self.device)[:, None])
-            results.append((top.indices, top.values.exp(), logits.argmax(2).T, losses))
-        top_classes, probabilities, peer_classes, losses = (
-            torch.cat(column).cpu() for column in zip(*results, strict=True)
-        )
-        return Predictions(top_classes.numpy(), probabilities.numpy(), peer_classes.numpy(), float(losses.mean()))
-
-    def _epoch(self, train: Samples, epoch: int, steps: int, optimiser: Any, schedule: Any) -> dict[str, Any]:
-        torch.manual_seed(self.seed * 100_003 + epoch)  # for networks with dropout
-        self.peers.train()
-        keep_rate = self.keep_rate(epoch)
-        sums = torch.zeros(2, device=self.device)
-        with progress(f"Epoch {epoch + 1} of {self.recipe.epochs}", steps) as advance:
-            for pixels, classes in training_batches(train, self.recipe, self.seed, epoch):
-                with training_precision(self.device):
-                    logits = self.peers(to_device(pixels, self.device))
-                losses, used = self.method.losses(logits, to_device(classes, self.device), keep_rate)
-                optimiser.zero_grad()
-                losses.sum().backward()
-                optimiser.step()
                 schedule.step()
-                sums += torch.stack([losses.detach().mean(), used.float().mean()])
                 advance(1)
-        loss, used_share = (sums / steps).tolist()
-        if not math.isfinite(loss):
-            raise UserError(f"The loss stopped being finite in epoch {epoch + 1}. Lower [train] learning_rate.")
-        return {"loss": loss, "keep_rate": keep_rate, "used_share": used_share}
+                if step % CHECK_EVERY == 0 or step == len(batches):
+                    loss = float(self.team.total(total.clone())) / (step * self.team.size)
+                    if not math.isfinite(loss):
+                        raise UserError(f"The loss stopped being finite in epoch {epoch + 1}. Lower --learning-rate.")
+        # Each process has its own batch-norm statistics until here.
+        statistics = [value for name, value in self.method.named_buffers() if ".running_" in name]
+        self.team.average(statistics)
+        return {"loss": loss} | self.method.end_epoch()
 
-    def _optimiser(self, steps: int) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
-        rate, decay = self.recipe.learning_rate, self.recipe.weight_decay
-        if self.recipe.optimiser == "sgd-step":
-            sgd = torch.optim.SGD(self.peers.parameters(), rate, momentum=0.9, weight_decay=decay, fused=True)
-            return sgd, torch.optim.lr_scheduler.MultiStepLR(sgd, [SGD_DROP_EPOCH * steps], 0.1)
-        groups: list[dict[str, Any]] = [
-            {"params": self.peers.backbones.parameters()},
-            {"params": self.peers.heads.parameters(), "lr": HEAD_RATE_FACTOR * rate},
-        ]
-        adamw = torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True)
-        return adamw, warmup_cosine(adamw, steps * self.recipe.epochs)
+    def step(self, batch: Batch, optimiser: Optimizer) -> Tensor:
+        """Returns the loss of a member. Nothing here waits for the device."""
+        torch.compiler.cudagraph_mark_step_begin()
+        total, losses = torch.zeros((), device=batch.inputs.device), self.method.losses(batch)
+        while True:
+            with self.precision:
+                loss = next(losses, None)
+            if loss is None:
+                return total / self.method.members
+            loss.backward()
+            self.team.average(weights.grad for weights in self.method.parameters() if weights.grad is not None)
+            optimiser.step()
+            optimiser.zero_grad()
+            total += loss.detach()
 
-    def _best_epoch(self) -> int:
-        best = max(self.log, key=lambda entry: (entry.get("val_top1", 0), -entry.get("val_loss", 0), entry["epoch"]))
-        return int(best["epoch"])
+    def answers(self, questions: Iterator[tuple[Tensor, Tensor]]) -> Iterator[tuple[Answers, Tensor]]:
+        self.method.eval()
+        for inputs, classes in questions:
+            with torch.no_grad(), self.precision:
+                answers = self.method.forward(inputs)  # not the compiled call, which would compile once more
+            yield answers, classes
 
-    def _report(self) -> None:
-        with replacing(self.run.log) as partial:
-            partial.write_text("".join(json.dumps(entry) + "\n" for entry in self.log), encoding="utf-8")
-        entry = self.log[-1]
-        validation = f", validation top-1 {entry['val_top1']:.1%}" if "val_top1" in entry else ""
-        epoch = f"epoch {entry['epoch']}/{self.recipe.epochs}"
-        say(f"  {epoch}: loss {entry['loss']:z.3f}{validation}, {entry['seconds']:.0f} s")
+    def _validate(self, val: Samples, store: Store) -> Entry:
+        if not val.paths:
+            return {}
+        sums = torch.zeros(2, device=self.team.device)
+        for answers, classes in self.answers(self.supply.questions(store, val.classes, self.team.rank, self.team.size)):
+            right = (answers.logits.argmax(1) == classes).sum()
+            sums += torch.stack([right, cross_entropy(answers.logits, classes, reduction="sum")])
+        right_count, loss = self.team.total(sums).tolist()
+        return {"val_top1": right_count / len(val.paths), "val_loss": loss / len(val.paths)}
+
+    def _stalled(self, done: list[Entry]) -> bool:
+        losses = [entry["loss"] for entry in done]
+        return bool(self.recipe.patience and losses and len(losses) - 1 - np.argmin(losses) >= self.recipe.patience)
+
+
+def _best(entries: list[Entry]) -> Entry:
+    return max(entries, key=lambda entry: (entry.get("val_top1", 0), -entry.get("val_loss", 0), entry["epoch"]))

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+CENTRE = 224 / 256  # the share of each side that the paper's crop keeps
+
 
 @dataclass(frozen=True)
 class Preprocessing:

@@ -1,5 +1,6 @@
 """The folders under runs/. Light to import, so that finding a finished run needs no torch."""
 
+import hashlib
 import json
 import re
 from dataclasses import dataclass
@@ -8,6 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from manifests.atomic import replacing
+from pipeline.releases import file_hash
+from pipeline.settings.train import TrainSettings
+from pipeline.training.migration import current_settings
 from taxonomy.errors import UserError
 
 MODEL_FILES = ("settings.json", "weights.safetensors", "calibration.json")  # early runs lack the last
@@ -26,6 +30,10 @@ class Run:
         return self.folder / "dataset.parquet"
 
     @property
+    def weights(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    @property
     def checkpoint(self) -> Path:
         return self.folder / "checkpoint.pt"
 
@@ -41,7 +49,10 @@ class Run:
     def read(self, name: str) -> dict[str, Any]:
         """The contents of `name`.json; empty if there is no such file yet."""
         path = self.folder / f"{name}.json"
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        if not path.exists():
+            return {}
+        contents = dict(json.loads(path.read_bytes()))
+        return current_settings(contents, path) if name == "settings" else contents
 
     def write(self, name: str, contents: dict[str, Any]) -> None:
         with replacing(self.folder / f"{name}.json") as partial:
@@ -69,14 +80,28 @@ def check_run_name(name: str | None) -> None:
         raise UserError(f"'{name}' cannot name a run. Use up to 80 letters, digits, dots, dashes and underscores.")
 
 
-def find_run(root: Path, name: str | None, dataset_hash: str, asked: dict[str, Any]) -> Run:
+def as_recorded(asked: TrainSettings) -> TrainSettings:
+    """With each weights file known by its contents: it may move or change, and its path is private."""
+    return asked.model_copy(update={"backbone": _fingerprint(asked.backbone), "weights": _fingerprint(asked.weights)})
+
+
+def _fingerprint(text: str | None) -> str | None:
+    if not text or not (path := Path(text)).is_absolute() or not path.exists():
+        return text
+    digest = hashlib.sha256()
+    for file in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
+        digest.update(bytes.fromhex(file_hash(file)))
+    return f"sha256:{digest.hexdigest()}"
+
+
+def find_run(root: Path, name: str | None, dataset_hash: str, asked: TrainSettings) -> Run:
     """The run, finished or not, that has this dataset and these settings; or else a new one. None is overwritten."""
+    wanted = as_recorded(asked).model_dump(exclude={"release"})  # the dataset's hash says whether it is the same
 
     def matches(run: Run) -> bool:
         settings = run.read("settings")
-        # A setting that a run does not record is one that its release did not have.
-        same_settings = all(asked.get(key) == value for key, value in settings["asked"].items())
-        return bool(settings["dataset_hash"] == dataset_hash and same_settings)
+        recorded = TrainSettings.model_validate(settings["asked"]).model_dump(exclude={"release"})
+        return bool(settings["dataset_hash"] == dataset_hash and recorded == wanted)
 
     if name:
         run = Run(root / "runs" / name)

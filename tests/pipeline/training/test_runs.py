@@ -1,15 +1,28 @@
 import json
 import shutil
+import subprocess
+import sys
+import time
 
+import numpy as np
 import pandas as pd
 import pytest
+import timm
+import torch
+from safetensors.torch import load_file, save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import pipeline
 from pipeline.drawing import draw_photo
-from pipeline.training.batches import training_steps
+from pipeline.images import open_image
+from pipeline.training import store
+from pipeline.training.classifier import load_classifier
+from pipeline.training.feature_cache import FeatureCache
+from pipeline.training.journal import Journal
 from pipeline.training.loop import Trainer
-from pipeline.training.recipes import PAPER
+from pipeline.training.methods import METHODS
 
+LIGHT = "mobilenetv3_small_100.lamb_in1k"
 SPECIES = ["Danaus plexippus", "Pieris rapae", "Polyommatus icarus"]
 
 
@@ -27,9 +40,21 @@ def template(tmp_path_factory):
         add_crops(folder / "photos", species, range(10))
     pipeline.ingest(folder / "photos", workspace=folder / "dataset")
     (folder / "dataset/pipeline.toml").write_text(
-        "[crop]\nwhole = true\n[train]\nside = 64\nepochs = 2\nbatch_size = 6"
+        f'[crop]\nwhole = true\n[train]\nbackbone = "{LIGHT}"\nside = 64\nepochs = 2\nbatch_size = 6'
     )
     pipeline.split(workspace=folder / "dataset")
+    return folder / "dataset"
+
+
+@pytest.fixture(scope="module")
+def real_photos(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    for species in "Danaus plexippus", "Pieris rapae", "Battus philenor":
+        (folder / "photos" / species).mkdir(parents=True)
+        for photo in sorted(next((shared / "photos/longtail").glob(species.replace(" ", "?"))).iterdir())[:28]:
+            shutil.copy(photo, folder / "photos" / species)
+    pipeline.ingest(folder / "photos", workspace=folder / "dataset")
+    pipeline.crop(workspace=folder / "dataset", whole=True)
     return folder / "dataset"
 
 
@@ -39,21 +64,159 @@ def root(template, tmp_path, monkeypatch):
     return shutil.copytree(template, tmp_path / "dataset")
 
 
-def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(root, monkeypatch, capsys):
-    unbroken = pipeline.train(workspace=root, name="unbroken", epochs=3)
+def settings_of(result):
+    return json.loads((result.folder / "settings.json").read_text())
 
-    def interrupt(trainer):
-        raise KeyboardInterrupt
+
+def log_of(result):
+    return pd.read_json(result.folder / "log.jsonl", lines=True)
+
+
+def same_model(one, other):
+    return all(
+        (one.folder / file).read_bytes() == (other.folder / file).read_bytes()
+        for file in ("weights.safetensors", "metrics.json", "calibration.json")
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "after"), [({}, 1), ({"recipe": "insects"}, 1), ({"method": "drc"}, 2), ({"method": "drc"}, 3)]
+)
+def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(root, monkeypatch, capsys, options, after):
+    unbroken = pipeline.train(workspace=root, name="unbroken", seed=1, **options)
+    shutil.rmtree(root / "cache")
+
+    def interrupt(journal, new):
+        if len(journal.entries) == after:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "_report", interrupt)
-        pipeline.train(workspace=root, name="broken", epochs=3)
+        patch.setattr(Journal, "_publish", interrupt)
+        pipeline.train(workspace=root, name="broken", seed=1, **options)
     assert pipeline.status(workspace=root).next_command == "train"
     resumed = pipeline.train(workspace=root)
-    assert resumed.name == "broken" and "Resuming after epoch 1" in capsys.readouterr().err
-    for file in "weights.safetensors", "metrics.json":
-        assert (resumed.folder / file).read_bytes() == (unbroken.folder / file).read_bytes()
-    assert not (resumed.folder / "checkpoint.pt").exists()
+    assert resumed.name == "broken" and f"Resuming after epoch {after}" in capsys.readouterr().err
+    assert same_model(resumed, unbroken) and not (resumed.folder / "checkpoint.pt").exists()
+    events = EventAccumulator(str(resumed.folder / "tensorboard")).Reload().Scalars("loss")
+    assert sorted(event.step for event in events) == log_of(unbroken).epoch.tolist()
+
+
+def test_a_killed_command_resumes_to_the_same_weights(root):
+    line = [sys.executable, "-m", "pipeline", "train", "-w", root, "--name", "killed", "--epochs", "12"]
+    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (root / "runs/killed/log.jsonl").exists():
+            time.sleep(0.01)
+        process.kill()
+    resumed = pipeline.train(workspace=root)
+    assert resumed.trained and same_model(resumed, pipeline.train(workspace=root, name="unbroken", epochs=12))
+
+
+def test_two_processes_under_torchrun_train_one_run(root):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    line = [*torchrun, "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", "-m", "pipeline", "train", "-w", root]
+    with (root / "pipeline.toml").open("a") as file:
+        file.write("\ntuned_blocks = 0")  # no batch norm learns, so the halves of a batch add up to the whole
+    done = subprocess.run([*line, "--method=ensemble", "--json"], capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("in 2 processes") == 1 and json.loads(done.stdout)["name"] == "run-1"
+    alone = pipeline.train(workspace=root, name="alone", method="ensemble")
+    together = pd.read_json(root / "runs/run-1/log.jsonl", lines=True)
+    np.testing.assert_allclose(together[["loss", "val_loss"]], log_of(alone)[["loss", "val_loss"]], rtol=0.01)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_learns_real_photos_and_loads_again(real_photos, method):
+    options = {"recipe": "fine-tune", "backbone": LIGHT, "side": 64, "epochs": 5, "batch_size": 8}
+    result = pipeline.train(workspace=real_photos, method=method, learning_rate=1e-3, **options)
+    assert result.metrics["top1"] >= 0.7  # chance is a third
+    answers_agree(real_photos, result)
+
+
+@pytest.mark.parametrize("options", [{"recipe": "quick"}, {"method": "bbn"}, {"method": "ride"}, {"method": "hse"}])
+def test_frozen_layers_are_saved_with_the_model(root, options):
+    answers_agree(root, pipeline.train(workspace=root, **options))
+
+
+def answers_agree(root, result):
+    classifier = load_classifier(result.folder)
+    test = pd.read_parquet(result.folder / "dataset.parquet").query("split == 'test'")
+    pixels = np.stack([classifier.preprocessing.pixels(open_image(root / path)) for path in test.path])
+    with torch.no_grad():
+        confidence = (classifier(torch.from_numpy(pixels)).logits / classifier.temperature).softmax(1).amax(1)
+    stored = pd.read_parquet(result.folder / "predictions.parquet").confidence
+    assert np.median(np.abs(confidence.numpy() - stored)) < 0.03  # training may have computed in bfloat16
+
+
+def test_the_default_is_pln_dpm_with_selection_and_penalty_and_lists_its_departures(root, capsys):
+    (root / "pipeline.toml").write_text("[crop]\nwhole = true\n[train]\nside = 64")
+    result = pipeline.train(workspace=root)
+    settings, said = settings_of(result), capsys.readouterr().err
+    assert settings["method"] == "pln-dpm" and settings["asked"]["penalty"] > 0
+    assert log_of(result).used_share.iloc[-1] < 1 and result.metrics["top1"] == 1
+    assert "pooling second-order (paper: average)" in settings["departures"]
+    assert said.index(settings["recipe"]["backbone"]) < said.index("Expected time") < said.index("epoch 1/")
+    assert (result.folder / "curves.png").stat().st_size > 5000
+
+
+def test_frozen_features_are_computed_once_and_a_damaged_one_again(root, monkeypatch):
+    first = pipeline.train(workspace=root, recipe="quick")
+    files = sorted((root / "cache/features").glob("*/*/*"))
+    files[0].write_bytes(b"short")
+    written = [file.stat().st_mtime_ns for file in files[1:]]
+    assert same_model(first, pipeline.train(workspace=root, recipe="quick", name="again"))
+    assert len(files) == 30 and written == [file.stat().st_mtime_ns for file in files[1:]]
+
+
+def test_with_no_room_on_disk_the_frozen_layers_run_in_each_step(root, monkeypatch):
+    monkeypatch.setattr(store, "MOST_MEMORY", 0)
+    monkeypatch.setattr(FeatureCache, "has_room_for", lambda cache, crops: False)
+    answers_agree(root, pipeline.train(workspace=root))
+    assert len(list((root / "cache").glob("features/*/*/*"))) < 10
+
+
+def test_weights_from_a_file_are_recorded_by_content_and_not_by_path(root, tmp_path, monkeypatch):
+    network = timm.create_model("test_resnet")
+    save_file(network.state_dict(), tmp_path / "mine.safetensors")
+    monkeypatch.chdir(tmp_path)
+    result = pipeline.train(workspace=root, backbone="test_resnet", weights="mine.safetensors")
+    assert "mine.safetensors" not in (result.folder / "settings.json").read_text()
+    stored = load_file(result.folder / "weights.safetensors")
+    assert stored["trunk.layers.network.network.conv1.0.weight"].equal(network.state_dict()["conv1.0.weight"])
+    monkeypatch.chdir(root)
+    assert not pipeline.train(workspace=root).trained
+    save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "mine.safetensors")
+    assert pipeline.train(workspace=root).name == "run-2"
+
+
+def test_a_student_learns_half_from_its_teacher_unless_that_would_leak(root, monkeypatch):
+    pipeline.train(workspace=root, name="teacher", side=96)
+    seen, step = [], Trainer.step
+    monkeypatch.setattr(
+        Trainer, "step", lambda self, batch, optimiser: seen.append(batch.targets) or step(self, batch, optimiser)
+    )
+    student = pipeline.train(workspace=root, method="plain", teacher="teacher", label_smoothing=0.3)
+    assert settings_of(student)["asked"]["teacher"] == "teacher"
+    assert torch.cat(seen).amax(1).median() == pytest.approx((0.8 + 1) / 2)
+
+    rows = pd.read_parquet(root / "runs/teacher/dataset.parquet")
+    rows.assign(split="train").to_parquet(root / "runs/teacher/dataset.parquet")
+    for teacher in "teacher", student.name:
+        with pytest.raises(pipeline.UserError, match="'teacher' was trained on the photos of 12 crops"):
+            pipeline.train(workspace=root, teacher=teacher)
+
+
+def test_the_second_papers_recipe_stops_when_the_training_loss_stalls(root, monkeypatch):
+    losses = iter([3, 2, *[2.5] * 50])
+    monkeypatch.setattr(Trainer, "epoch", lambda *arguments: {"loss": next(losses)})
+    result = pipeline.train(workspace=root, recipe="insects", epochs=40)
+    assert len(log_of(result)) == 12 and settings_of(result)["method"] == "plain"
+
+
+def test_a_release_is_trained_on_as_it_was_frozen(root, tmp_path):
+    pipeline.release("v1", workspace=root)
+    add_crops(tmp_path / "more", "Aglais io", [0])
+    pipeline.ingest(tmp_path / "more", workspace=root)
+    assert settings_of(pipeline.train(workspace=root, release="v1"))["species"] == SPECIES
 
 
 def test_a_run_is_scored_on_its_own_test_rows_and_never_overwritten(root, tmp_path):
@@ -88,11 +251,15 @@ def test_selection_drops_samples_once_a_keep_rate_is_set(root):
     assert log.used_share[0] == 1 > log.used_share[1]
 
 
-def test_the_papers_recipe_runs_on_another_backbone(root):
-    result = pipeline.train(workspace=root, recipe="paper", backbone="resnet18.a1_in1k", epochs=1)
-    recipe = json.loads((result.folder / "settings.json").read_text())["recipe"]
-    assert (recipe["optimiser"], recipe["learning_rate"]) == ("sgd-step", PAPER.learning_rate)
-    assert result.metrics["top5"] == 1
+def test_the_papers_recipe_is_the_published_one(root, tmp_path):
+    (root / "pipeline.toml").write_text("[crop]\nwhole = true\n[train]\nside = 32")
+    save_file(timm.create_model("resnest50d").state_dict(), tmp_path / "resnest.safetensors")
+    result = pipeline.train(workspace=root, recipe="paper", weights=tmp_path / "resnest.safetensors", epochs=1)
+    settings = settings_of(result)
+    published = {"backbone": "resnest50d.in1k", "batch_size": 8, "learning_rate": 2e-3, "weight_decay": 1e-5}
+    assert published.items() <= settings["recipe"].items() and settings["recipe"]["optimiser"] == "sgd-step"
+    departed = [departure.split()[0] for departure in settings["departures"]]
+    assert departed == ["side", "epochs", "keep_warmup_epochs", "temperature_form", "kl_cap"]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +269,12 @@ def test_the_papers_recipe_runs_on_another_backbone(root):
         ({"backbone": "resnet18.no_such_weights"}, "--backbone"),
         ({"name": "../outside"}, "cannot name a run"),
         ({"epochs": 0}, "epochs"),
-        ({"recipe": "best"}, "'default' or 'paper'"),
+        ({"recipe": "best"}, "'default', 'quick'"),
+        ({"methods": "pln"}, "Did you mean 'method'"),
+        ({"recipe": "quick", "method": "pmg"}, "only heads"),
+        ({"teacher": "nobody"}, "no finished run"),
+        ({"release": "v9"}, "no release"),
+        ({"weights": "gone.safetensors"}, "no file"),
     ],
 )
 def test_a_mistaken_option_leaves_no_run_and_is_not_remembered(root, options, message):
@@ -124,7 +296,3 @@ def test_one_species_is_not_enough(tmp_path):
     add_crops(tmp_path / "photos", "Aglais io", range(4))
     with pytest.raises(pipeline.UserError, match="at least two species"):
         pipeline.run(tmp_path / "photos", workspace=tmp_path / "dataset", whole=True)
-
-
-def test_only_a_last_batch_of_one_is_dropped():
-    assert [training_steps(count, 8) for count in (2, 8, 9, 10)] == [1, 1, 1, 2]
