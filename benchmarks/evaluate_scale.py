@@ -95,11 +95,18 @@ def make_run(root: Path, dataset: pd.DataFrame, backbone: str, side: int) -> Run
     for number, pattern in enumerate(PATTERNS):
         photo, box = draw_photo(pattern, 0)
         photo.crop(box).save(root / f"crops/{number}.jpg")
-    settings = {"method": "pln-dpm", "started_at": "2025-01-01", "asked": {"seed": 0}, "pending_crops": 12}
-    settings |= {"recipe": {"backbone": backbone, "side": side}, "species": species}
-    run.write(
-        "settings", settings | {"preprocessing": {"side": side, "centre": 0.875, "mean": [0.5] * 3, "std": [0.25] * 3}}
-    )
+    recipe = {"backbone": backbone, "side": side, "epochs": 1, "batch_size": 32, "learning_rate": 5e-4}
+    settings = {
+        "method": "pln-dpm",
+        "started_at": "2025-01-01",
+        "asked": {"recipe": "default", "seed": 0, "keep_warmup_epochs": 10},
+        "recipe": recipe | {"weight_decay": 0.05, "optimiser": "adamw-cosine", "augmentation": "resized-crop"},
+        "keep_rate": 1,
+        "preprocessing": {"side": side, "centre": 0.875, "mean": [0.5] * 3, "std": [0.25] * 3},
+        "pending_crops": 12,
+        "species": species,
+    }
+    run.write("settings", settings)
     backbones: Any = nn.ModuleList(timm.create_model(backbone, num_classes=0) for _ in PEERS)
     heads = nn.ModuleList(nn.Linear(network.head_hidden_size, len(species)) for network in backbones)
     save_file(nn.ModuleDict({"backbones": backbones, "heads": heads}).state_dict(), run.folder / "weights.safetensors")
@@ -117,11 +124,16 @@ def evaluate_without_forward_pass(root: Path, width: int) -> Any:
     snapshot = root / "runs/made-up/dataset.parquet"
     labels = pd.read_parquet(snapshot, columns=["label"], filters=[("split", "==", "test")]).label.to_numpy()
     labels = labels[embeddings.sample(len(labels), embeddings.SILHOUETTE_CROPS)]
-    rng = np.random.default_rng(2)
-    centres = rng.standard_normal((labels.max() + 1, width), np.float32)
-    noise = rng.standard_normal((len(labels), width), np.float32)
-    vectors = centres[labels // 120] + centres[labels // 5] + centres[labels] + noise
-    with patch("pipeline.evaluation.forward.answer", return_value=(None, vectors)):
+
+    def answer(*_: Any) -> Any:
+        rng = np.random.default_rng(2)
+        centres = rng.standard_normal((labels.max() + 1, width), np.float32)
+        vectors = rng.standard_normal((len(labels), width), np.float32)
+        for taxon in labels // 120, labels // 5, labels:
+            vectors += centres[taxon]
+        return None, vectors
+
+    with patch("pipeline.evaluation.forward.answer", answer):
         return pipeline.evaluate(workspace=root)
 
 

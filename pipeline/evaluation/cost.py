@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from detector.devices import training_precision
 from pipeline.evaluation.forward import device_of
 from pipeline.training.classifier import Classifier
+from pipeline.training.speed import precision
 
 # The paper's batch would take minutes and many gigabytes on a laptop.
-TRAIN_BATCH, TRAIN_BATCH_WITHOUT_CUDA = 32, 4
+TRAIN_BATCH, TRAIN_BATCH_WITHOUT_CUDA = 32, 2
 REPEATS = 3  # as in the paper
 MB = 1e6
 
@@ -61,7 +61,7 @@ def _training_step(classifier: Classifier, pixels: Tensor) -> tuple[float | None
     optimiser = torch.optim.AdamW(trainable, lr=0)
 
     def loss() -> Tensor:
-        with training_precision(pixels.device):
+        with precision(classifier, pixels.device):
             return -classifier(pixels).members.float().log_softmax(2)[..., 0].mean()  # type: ignore[no-any-return]
 
     def step() -> Tensor:

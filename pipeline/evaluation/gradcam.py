@@ -13,7 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-NOT_LAYERS = (nn.Identity, nn.Dropout, nn.Softmax)  # attention weights pass through them, and look like a map
+# Attention weights pass through the first three, and look like a map. The last has its channels where tokens would be.
+NOT_LAYERS = (nn.Identity, nn.Dropout, nn.Softmax, nn.BatchNorm1d)
 
 
 def grad_cam(classifier: nn.Module, pixels: Tensor, classes: Tensor) -> Tensor:

@@ -48,6 +48,7 @@ class Evaluation:
         return Scored(self.crops, self.species, predictions, self.classifier.member_names)
 
     def _score(self, predictions: Predictions | None, stamp: str) -> Predictions:
+        cost = measure_cost(self.classifier)  # first, so that its memory does not add to the embeddings'
         if predictions:
             vectors = forward.answer(self.classifier, self._paths(self.embedded), np.arange(len(self.embedded)))[1]
         else:
@@ -61,7 +62,7 @@ class Evaluation:
             "embeddings": embeddings.embedding_figures(
                 vectors, self.species.iloc[scored.truth[self.embedded]], len(self.crops)
             ),
-            "cost": measure_cost(self.classifier),
+            "cost": cost,
             "evaluation": {"run": self.run.name, "kind": self.exam.kind, "name": self.exam.name, "stamp": stamp},
         }
         (self.exam.folder / REPORT).unlink(missing_ok=True)  # a page that exists is of the current figures
