@@ -39,10 +39,10 @@ class Measure:
             return "\N{EN DASH}"
         mean, sd = (f"{(part or 0) * self.scale:,.{self.digits}f}" for part in value)
         # A size does not vary with the seed.
-        return mean if value.sd is None or (value.sd == 0 and self.path in SIZES) else f"{mean} ± {sd}"
+        return mean if value.sd is None or (value.sd == 0 and self.path.startswith(SIZES)) else f"{mean} ± {sd}"
 
 
-SIZES = ("cost.parameters", "cost.flops", "cost.layers", "embeddings.width", "elsewhere.test_crops")
+SIZES = ("cost.", "embeddings.width", "elsewhere.test_crops")
 
 # By the name of the CSV column, where scores are fractions and nothing is scaled.
 MEASURES = {

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.comparing.measures import MEASURES, Spread
-from pipeline.comparing.study import read_study, shipped_studies
 from pipeline.console import counted
 from pipeline.evaluation.exams import open_collection
 from pipeline.stages.split_result import listed
@@ -75,6 +74,7 @@ def compare(
                 pass
         if path := _study_path(ws.root, given):
             from pipeline.comparing.running import plan_study
+            from pipeline.comparing.study import read_study
 
             study = read_study(path, seeds, epochs, release).without([skip] if isinstance(skip, str) else skip)
             return ws.report(_conduct(ws, plan_study(ws, study), name or _folder_name(path), on, dry_run))
@@ -88,6 +88,8 @@ def compare(
 
 def _study_path(root: Path, arguments: list[str]) -> Path | None:
     """A run of the same name comes first."""
+    from pipeline.comparing.study import shipped_studies
+
     others = [text for text in arguments if not (root / "runs" / text / "settings.json").is_file()]
     files = (shipped_studies().get(text, Path(text).expanduser().absolute()) for text in others)
     studies = [file for file in files if file.suffix.lower() == ".toml" or file.is_file()]

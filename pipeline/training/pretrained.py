@@ -19,6 +19,7 @@ from taxonomy.errors import UserError
 # The families whose position embeddings timm resamples as it loads them.
 RESIZABLE = {"timm.models.vision_transformer", "timm.models.deit", "timm.models.eva", bioclip.__name__}
 SIDE_STEPS = {"bioclip": bioclip.PATCH, "vitaev2_b": vitae.SIDE_STEP}
+HARMLESS_ARGUMENTS = "drop|img_size|num_classes|global_pool|in_chans"  # they change no feature map, or else a key
 SMALLEST_SIDES = {"inception_v3": 75, "inception_v4": 75, "inception_resnet_v2": 75}
 
 
@@ -113,7 +114,15 @@ def _require_published(config: PretrainedCfg) -> None:
 def _saved_config(config: PretrainedCfg, weights: Path) -> dict[str, Any]:
     """What config.json says of this file, unless it describes another network."""
     saved = config_beside(weights)
-    return saved if saved.get("architecture") == config.architecture else {}
+    if saved.get("architecture") != config.architecture:
+        return {}
+    # Another activation, say, has the same keys, and would give wrong features with no error.
+    if changed := [key for key in saved.get("model_args") or () if not re.search(HARMLESS_ARGUMENTS, key)]:
+        raise UserError(
+            f"{weights} is of a {config.architecture} with its own {changed[0]}, and only timm's standard one "
+            "can be built. Choose another --backbone."
+        )
+    return saved
 
 
 def _options(name: str, side: int) -> dict[str, Any]:

@@ -6,10 +6,9 @@ import pytest
 
 import pipeline
 from pipeline.comparing import running
-from pipeline.drawing import draw_photo
 from tests.browser import reading
+from tests.pipeline.training.test_runs import SPECIES, add_crops
 
-SPECIES = ["Danaus plexippus", "Pieris rapae", "Polyommatus icarus"]
 STUDENT = "=1+1<img src=x>"
 STUDY = f"""
 title = "<b>Small</b> study"
@@ -25,13 +24,6 @@ batch_size = 6
 "{STUDENT}" = {{ teacher = "Alone" }}
 Alone = {{}}
 """
-
-
-def add_crops(folder, species, seeds):
-    (folder / species).mkdir(parents=True, exist_ok=True)
-    for seed in seeds:
-        photo, box = draw_photo(species, seed)
-        photo.crop(box).save(folder / species / f"{seed}.jpg")
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +87,7 @@ def test_the_page_reads_in_a_browser_and_markup_stays_text(studied):
     with reading(studied[1].report) as page:
         assert page.locator("h1").text_content() == "<b>Small</b> study"
         assert page.locator("#charts img").count() >= 3 and page.locator("img[src=x]").count() == 0
-        student, teacher, control = page.locator("#distillation td").all_text_contents()[:3]
+        student, *_, control, teacher = page.locator("#distillation td").all_text_contents()
         assert STUDENT in student and teacher == control == "Alone"
 
 

@@ -81,6 +81,11 @@ def test_a_timm_folder_names_its_network_and_its_normalisation(tmp_path):
     loaded = pretrained_backbone("resnet10t.c3_in1k", 64, file)
     assert loaded.pretrained_cfg["mean"] == (0.1, 0.2, 0.3) and holds(loaded, network.state_dict())
 
+    (tmp_path / "config.json").write_text(
+        json.dumps({"architecture": "resnet10t", "model_args": {"act_layer": "gelu"}})
+    )
+    with pytest.raises(UserError, match="its own act_layer"):
+        resolve_backbone(str(tmp_path))
     (tmp_path / "config.json").write_text(json.dumps({"architectures": ["ResNetModel"]}))
     with pytest.raises(UserError, match="--backbone NAME --weights"):
         resolve_backbone(str(tmp_path))
