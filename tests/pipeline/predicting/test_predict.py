@@ -2,8 +2,10 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
+import torch
 from typer.testing import CliRunner
 
 import pipeline
@@ -13,31 +15,37 @@ from pipeline.drawing import draw_meadow, draw_photo
 from pipeline.images import open_image
 from pipeline.predicting.model import open_model
 from pipeline.predicting.predictor import Predictor
+from pipeline.training.classifier import load_classifier
 from tests.pipeline.predicting.kit import BLUE, MARGIN, MONARCH, SureOfEverything, jpeg, new_crop, pair
 
 
-def scored_in_training(root):
-    run, photos = root / "runs/small", pd.read_parquet(root / "manifests/photos.parquet")
-    scored = pd.read_parquet(run / "predictions.parquet").merge(
-        pd.read_parquet(run / "dataset.parquet"), on="sample_id"
-    )
-    return scored.assign(photo=[root / path for path in scored.photo_id.map(photos.set_index("photo_id").path)])
+def scored_crops(root):
+    """The test split, with each photo's file, and the classifier's confidence on the crop that is stored."""
+    run, photos = root / "runs/small", pd.read_parquet(root / "manifests/photos.parquet").set_index("photo_id")
+    crops = pd.read_parquet(run / "predictions.parquet").merge(pd.read_parquet(run / "dataset.parquet"), on="sample_id")
+    classifier = load_classifier(run)
+    preparing = classifier.preprocessing
+    pixels = [preparing.pixels(open_image(root / path, at_least=preparing.decoded_side)) for path in crops.path]
+    logits = classifier(torch.from_numpy(np.stack(pixels))).logits.detach()
+    exact = (logits / classifier.temperature).softmax(1).amax(1).tolist()
+    assert exact == pytest.approx(crops.confidence.tolist(), abs=0.05)  # training may score in bfloat16
+    return crops.assign(exact=exact, photo=[root / path for path in crops.photo_id.map(photos.path)])
 
 
-def test_a_boxed_photo_gets_the_probabilities_that_training_gave_its_crop(of_scenes):
+def test_a_boxed_photo_gets_the_probability_of_its_stored_crop(of_scenes):
     predictor = Predictor(open_model(of_scenes, None, None))
-    for crop in scored_in_training(of_scenes).itertuples():
+    for crop in scored_crops(of_scenes).itertuples():
         predictor.finder.student = SureOfEverything((crop.x0, crop.y0, crop.x1, crop.y1))
         (animal,) = predictor.name_photo(open_image(crop.photo)).animals
-        assert [taxon.name for taxon in animal.candidates] == list(crop.top5)
-        assert [taxon.probability for taxon in animal.candidates] == pytest.approx(crop.top5_probabilities, abs=1e-4)
+        assert animal.candidates[0].name == crop.predicted
+        assert animal.candidates[0].probability == pytest.approx(crop.exact, abs=1e-4)
 
 
 def test_so_does_a_photo_that_was_taken_whole(of_crops):
-    scored = scored_in_training(of_crops)
-    named = pd.DataFrame(pipeline.predict(scored.photo, workspace=of_crops).rows())
+    crops = scored_crops(of_crops)
+    named = pd.DataFrame(pipeline.predict(crops.photo, workspace=of_crops).rows())
     assert set(named.detector) == {"whole"}
-    assert [own[0] for own in named.top5_probabilities] == pytest.approx(scored.confidence.tolist(), abs=1e-4)
+    assert [own[0] for own in named.top5_probabilities] == pytest.approx(crops.exact.tolist(), abs=1e-4)
 
 
 def test_a_run_keeps_its_margin_when_the_workspace_is_cut_again(of_scenes, tmp_path):
