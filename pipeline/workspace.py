@@ -109,6 +109,8 @@ def open_workspace(where: WorkspaceLike, *, create: bool = False, lock: bool = T
             workspace.depth += 1
         else:
             root = workspace_root(where)
+            if str(root).encode(errors="replace").decode() != str(root):  # Arrow cannot open such a path
+                raise UserError(f"{str(root)!a} has a name in an old encoding, not in UTF-8. Rename that folder.")
             stack.enter_context(_explaining_faults(root))
             if not (root / CATALOG_FILE).exists():
                 if not create:

@@ -19,6 +19,10 @@ def unused_folder(parent: Path, name: str) -> Path:
 
 def require_free(folder: Path) -> None:
     if not _is_free(folder):
+        if any((folder / UNFINISHED).glob("contents/*")):
+            raise UserError(
+                f"{folder} holds an export that was cut short. Delete it, or name another folder with --to."
+            )
         raise UserError(
             f"{folder} is {'not empty' if folder.is_dir() else 'a file'}, and an export overwrites nothing. "
             "Name a new or empty folder with --to."
@@ -38,14 +42,26 @@ def filling(folder: Path) -> Iterator[Path]:
             shutil.rmtree(contents, ignore_errors=True)  # of an export that was killed
             contents.mkdir()
             yield contents
-            for entry in contents.iterdir():
-                entry.rename(folder / entry.name)
+            _move_up(contents, folder)
     finally:
         if mine:
             shutil.rmtree(unfinished, ignore_errors=True)
         if new:
             with suppress(OSError):  # it is filled
                 folder.rmdir()
+
+
+def _move_up(contents: Path, folder: Path) -> None:
+    """All or none, since half an export would pass for a whole one."""
+    entries = list(contents.iterdir())
+    try:
+        for entry in entries:
+            entry.rename(folder / entry.name)
+    except BaseException:
+        for entry in entries:
+            if not entry.exists():
+                (folder / entry.name).rename(entry)
+        raise
 
 
 def _is_free(folder: Path) -> bool:
