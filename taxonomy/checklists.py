@@ -84,11 +84,12 @@ class NameColumns:
             return [[column] for heading in headings if (column := table.find(heading)) is not None]
 
         genus, width = table.find("genus"), len(table.columns)
+        filled = [column for column, cells in enumerate(zip(*sample, strict=True)) if any(cells)]
         pairs = [] if genus is None else [[genus, *epithet] for epithet in headed(EPITHET_HEADINGS)]
         if not any(table.columns):
-            pairs = [[column, column + 1] for column in range(width - 1) if _one_word_each(sample, column)]
+            pairs = [[column, column + 1] for column in filled if column + 1 < width and _one_word_each(sample, column)]
         named = headed(LATIN_HEADINGS) + pairs + headed(NAME_HEADINGS)
-        others = [[column] for column in range(width) if not _is_aside(table.columns[column])]
+        others = [[column] for column in filled if not _is_aside(table.columns[column])]
         scores = [(latin(parts), parts) for parts in named + others]
         best = max((score for score, _ in scores), default=0)
         if best > len(sample) / 4 or (best and width == 1):

@@ -20,6 +20,7 @@ SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet"}) | 
 HEADER_WITHIN = 50  # rows that are not empty
 MAX_BYTES = 1 << 30  # of a file that is read whole, which is any but Parquet
 MAX_WORKBOOK_BYTES = 100 << 20
+MAX_CELLS = 100_000_000  # empty ones too, which a small file can imply any number of; calamine has the same limit
 NO_SEPARATOR = "\x1f"
 
 
@@ -48,6 +49,14 @@ def read_sheets(path: Path, headings: set[str]) -> list[Rows]:
     separator = _separator(text, headings)
     data = text.encode()  # a quarter of what a StringIO would hold
     return [lambda: _delimited_rows(path, data, separator)]
+
+
+def check_cells(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise UserError(
+            f"{path} spans more than {MAX_CELLS:,} cells, which is the limit. Delete any stray cells far from the "
+            "table, and give all its rows the same columns."
+        )
 
 
 def _text(path: Path) -> str:
@@ -112,6 +121,8 @@ def _workbook_sheets(path: Path) -> list[list[list[Any]]]:
             merges = path.suffix.lower() != ".ods"
             return [_sheet_cells(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in shown]
     except CalamineError as error:
+        if too_many := re.search(r"(\d+) cells requested", str(error)):
+            check_cells(path, int(too_many[1]))
         raise UserError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx or CSV.") from error
 
 
@@ -133,7 +144,7 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
             yield 1, file.schema_arrow.names
             batches = (zip(*(column.to_pylist() for column in batch), strict=True) for batch in file.iter_batches())
             yield from enumerate((list(map(_cell, row)) for batch in batches for row in batch), start=2)
-    except pa.ArrowException as error:
+    except (pa.ArrowException, OSError, ValueError) as error:  # the last two: a damaged page, and damaged text
         raise UserError(f"{path} cannot be read as Parquet ({error}).") from error
 
 
@@ -142,12 +153,12 @@ def _json_rows(path: Path, text: str, headings: set[str]) -> list[list[Any]]:
         lines = path.suffix.lower() == ".jsonl"
         value = [json.loads(line) for line in text.split("\n") if line.strip()] if lines else json.loads(text)
         json.dumps(value, ensure_ascii=False).encode()  # JSON can spell half a character, which nothing can store
-        return _tabulate(value, headings)
+        return _tabulate(path, value, headings)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error
 
 
-def _tabulate(value: Any, headings: set[str]) -> list[list[Any]]:
+def _tabulate(path: Path, value: Any, headings: set[str]) -> list[list[Any]]:
     """A list of values or of records; an object of columns, of groups, or from class numbers to names."""
     if isinstance(value, dict):
         parts = {key: part for key, part in value.items() if isinstance(part, list | dict)}
@@ -155,23 +166,28 @@ def _tabulate(value: Any, headings: set[str]) -> list[list[Any]]:
         if len(parts) == 1 and not (
             isinstance(value[next(iter(parts))], dict) and headings & {*map(heading_key, parts)}
         ):
-            return _tabulate(next(iter(parts.values())), headings)  # {"species": [...]}, perhaps with a title beside it
+            return _tabulate(
+                path, next(iter(parts.values())), headings
+            )  # {"species": [...]}, perhaps with a title beside it
         if headings.intersection(map(heading_key, parts)):
+            check_cells(path, len(columns) * max(map(len, columns)))
             return [list(parts), *map(list, zip_longest(*columns))]
         if parts and all(isinstance(part, dict) for part in parts.values()):
-            return _tabulate([{"key": key, **part} for key, part in value.items() if key in parts], headings)
+            return _tabulate(path, [{"key": key, **part} for key, part in value.items() if key in parts], headings)
         if parts and not all(map(str.isdigit, parts)):
-            return _tabulate([item for column in columns for item in column], headings)
+            return _tabulate(path, [item for column in columns for item in column], headings)
         return [[key, *item] if isinstance(item, list) else [key, item] for key, item in value.items()]
     items = value if isinstance(value, list) else [value]
     if items and all(isinstance(item, dict) for item in items):
         keys = list(dict.fromkeys(key for item in items for key in item))
+        check_cells(path, len(keys) * len(items))
         return [keys, *([item.get(key) for key in keys] for item in items)]
     return [item if isinstance(item, list) else [item] for item in items]
 
 
-def _numbered(rows: Iterable[Iterable[Any]]) -> Rows:
-    return lambda: enumerate((list(map(_cell, row)) for row in rows), start=1)
+def _numbered(rows: Iterable[list[Any]]) -> Rows:
+    filled = [(line, row) for line, row in enumerate(rows, start=1) if row.count("") < len(row)]
+    return lambda: ((line, list(map(_cell, row))) for line, row in filled)
 
 
 def _cell(value: Any) -> str:

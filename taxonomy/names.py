@@ -17,6 +17,7 @@ _PUNCTUATION = str.maketrans(
 )
 _ITALICS = re.compile(r"</?(?:i|em|b)>")
 _HEAD = re.compile(r"(?P<genus>[A-Za-z]+) ?(?:\([A-Za-z. ]+\) ?| )(?P<epithet>[A-Za-z0-9-]+)(?P<rest>.*)")
+_BINOMIAL = re.compile(r"[A-Z][a-z]+ (?:\d+-)?[a-z][a-z-]*[a-z]")
 _JOINED = re.compile(r"^([A-Z][a-z]+|[a-z]+)[-.+]([a-z]{2,}(?:-[a-z]+)?|[a-z]-[a-z]+)$")  # vanessa-cardui
 _LETTER_EPITHET = re.compile(r"^(\S+ [a-z]) (album|aureum|nigrum|rubrum)\b", re.IGNORECASE)  # Polygonia_c_album
 _CITATION = re.compile(r"\s*(?:\S+ (?:&|et|and) )?\S+,? \d{4}\b.*| \w{1,4}\.$")  # found by its year, in any case
@@ -95,7 +96,7 @@ def _parse(plain: str) -> Name | None:
         return None
     if not isinstance(parsed, nameparser.ParsedName) or not parsed.genus or not parsed.specific_epithet:
         return None
-    if len(parsed.genus) < 2 or not re.fullmatch(r"(?:\d+-)?[a-z][a-z-]*[a-z]", parsed.specific_epithet):
+    if not _BINOMIAL.fullmatch(f"{parsed.genus} {parsed.specific_epithet}"):
         return None
     third = parsed.infraspecific_epithet if parsed.rank == "SUBSPECIES" else None
     name = Name(parsed.genus, parsed.specific_epithet, None if third in _ENGLISH else third)

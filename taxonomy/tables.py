@@ -1,13 +1,14 @@
 """The one reader of users' tables: finds the header, and hands out rows of text whatever the format."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from taxonomy.errors import UserError
-from taxonomy.formats import HEADER_WITHIN, SUFFIXES, Rows, heading_key, read_sheets
+from taxonomy.formats import HEADER_WITHIN, SUFFIXES, Rows, check_cells, heading_key, read_sheets
 
 __all__ = ["SUFFIXES", "Table", "read_table"]
 
@@ -26,7 +27,7 @@ class Table:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and the stripped cells, one per column, of each row that is not empty."""
-        width = len(self.columns)
+        width, padded = len(self.columns), 0
         for line, row in self._rows():
             cells = list(map(str.strip, row))
             if line <= self._header_line or not any(cells) or cells == self.columns:  # the last: two files joined
@@ -37,6 +38,7 @@ class Table:
                         f"{self.path}, line {line}, has more cells than the table has columns ({width}). "
                         "Put a value that holds the separator in double quotes, or give its column a heading."
                     )
+                check_cells(self.path, padded := padded + max(width - len(cells), 0))
                 cells = cells[:width] + [""] * (width - len(cells))
             yield line, cells
 
@@ -70,4 +72,6 @@ def _table(path: Path, rows: Rows, expected: set[str]) -> Table:
     line, header = max(top, key=lambda row: likeness(row[1]))
     if any(likeness(header)):
         return Table(path, header, rows, line)
-    return Table(path, [""] * max(len(row) for _, row in rows()), rows, 0)
+    widths = Counter(len(row) for _, row in rows())
+    check_cells(path, max(widths) * widths.total())
+    return Table(path, [""] * max(widths), rows, 0)
