@@ -12,7 +12,7 @@ demo: .venv/installed
 	$(BIN)/pipeline demo
 
 test: .venv/installed-dev test-programs
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -21,6 +21,7 @@ from torch.utils.data import DataLoader
 from torchvision import transforms as t
 from torchvision.datasets import ImageFolder
 
+from detector.devices import pick_device
 from pipeline.drawing import draw_photo
 from pipeline.settings.train import TrainSettings
 from pipeline.threads import WORKERS
@@ -32,7 +33,7 @@ from pipeline.training.preprocessing import CENTRE, Preprocessing
 from pipeline.training.recipes import PAPER, Recipe
 from pipeline.training.speed import COMPILE_FROM_STEPS, tune_for_card
 from pipeline.training.supply import Supply
-from pipeline.training.team import Team, assembled
+from pipeline.training.team import Team
 
 CLASSES = 914
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -101,7 +102,8 @@ def main() -> None:
     parser.add_argument("--backbone", default=PAPER.backbone)
     parser.add_argument("--side", type=int, default=PAPER.side)
     asked = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, assembled() as team:
+    team = Team(pick_device())
+    with tempfile.TemporaryDirectory() as folder:
         draw_crops(Path(folder), asked.crops)
         print("On", torch.cuda.get_device_name(team.device) if team.device.type == "cuda" else team.device)
         speeds = {}

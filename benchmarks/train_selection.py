@@ -21,7 +21,6 @@ from pipeline.training.experiment import Experiment
 from pipeline.training.recipes import many_shot_share
 from pipeline.training.runs import Run
 from pipeline.training.snapshot import Snapshot
-from pipeline.training.team import assembled
 
 RAREST_CROPS = 2  # in a steep tail
 
@@ -40,9 +39,9 @@ def spoilt(train: pd.DataFrame, wrong: float, steep: bool, rng: np.random.Genera
 
 
 def predictions(root: Path, rows: pd.DataFrame, settings: TrainSettings) -> pd.DataFrame:
-    with tempfile.TemporaryDirectory() as folder, assembled() as team:
+    with tempfile.TemporaryDirectory() as folder:
         rows.to_parquet(Path(folder, "rows.parquet"))
-        experiment = Experiment(root, Run(Path(folder)), Snapshot(Path(folder, "rows.parquet")), settings, team)
+        experiment = Experiment(root, Run(Path(folder)), Snapshot(Path(folder, "rows.parquet")), settings)
         experiment.begin(pending=0)
         experiment.complete()
         return pd.read_parquet(Path(folder, "predictions.parquet"))

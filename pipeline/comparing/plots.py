@@ -66,7 +66,7 @@ def _number(centres: dict[int, tuple[float, float]], axes: Axes) -> None:
     """Bubbles that cover each other, as a student's and its control's will, share one label beside them."""
     to_shares = axes.transData + axes.transAxes.inverted()
     spots = {number: to_shares.transform(centre) for number, centre in centres.items()}
-    heaps = defaultdict(list)
+    heaps: dict[int, list[int]] = defaultdict(list)
     for number, spot in spots.items():
         heaps[next(first for first in (*heaps, number) if dist(spots[first], spot) < TOUCHING)].append(number)
     style: dict[str, Any] = {"size": 8, "weight": "bold", "va": "center_baseline"}
@@ -75,7 +75,7 @@ def _number(centres: dict[int, tuple[float, float]], axes: Axes) -> None:
             axes.annotate(str(first), centres[first], color="white", ha="center", **style)
             continue
         label = "\n".join(map(str, sorted(numbers, key=lambda number: -centres[number][1])))
-        style_beside = style | {"va": "center", "textcoords": "offset points"}
+        style_beside: dict[str, Any] = style | {"va": "center", "textcoords": "offset points"}
         axes.annotate(label, centres[first], (LARGEST_BUBBLE**0.5 / 2 + 2, 0), **style_beside)
 
 

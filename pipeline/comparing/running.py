@@ -115,15 +115,13 @@ def _resolved(study: Study) -> dict[str, Options]:
 def _build_every_model(root: Path, plan: Plan, dataset: Snapshot) -> None:
     """A download that fails, or a method that refuses its backbone, must not wait for the runs before it."""
     from pipeline.training.experiment import Experiment
-    from pipeline.training.team import assembled
 
     problems = {}
-    with assembled() as team:
-        for model, job in {job.model: job for job in plan.missing}.items():
-            try:
-                Experiment(root, job.run, dataset, TrainSettings(**job.options | {"teacher": None}), team)
-            except UserError as error:
-                problems[model] = str(error)
+    for model, job in {job.model: job for job in plan.missing}.items():
+        try:
+            Experiment(root, job.run, dataset, TrainSettings(**job.options | {"teacher": None}))
+        except UserError as error:
+            problems[model] = str(error)
     _refuse(plan.study, problems)
 
 

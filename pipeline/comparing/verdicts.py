@@ -89,7 +89,7 @@ def _share_right(model: Model) -> "pd.Series[float]":
     """For each test crop, the share of the seeds that named it rightly."""
     files = (seed.run.folder / "predictions.parquet" for seed in model.seeds)
     answers = pd.concat(pd.read_parquet(file, columns=["sample_id", "species", "predicted"]) for file in files)
-    return (answers.species == answers.predicted).groupby(answers.sample_id).mean()
+    return (answers.species == answers.predicted).astype(float).groupby(answers.sample_id).mean()
 
 
 class Lesson(NamedTuple):

@@ -38,7 +38,7 @@ def gather_model(ws: Workspace, name: str | None, may_show: Callable[[str | None
     crops = _training_crops(ws, run)
     references = _on_disk(ws.root, _in_turn(crops).head(max(REFERENCES, REFERENCES_PER_SPECIES * len(lineages))))
     if references.empty:
-        raise UserError(f"The crops that {run.name} trained on are gone. Restore them; `pipeline verify` lists them.")
+        raise UserError(f"The crops that {run.name} trained on are gone. Run `pipeline verify --repair`.")
     detector = Detectors(ws, settings.detector).file
     return Model(
         run.name,

@@ -91,6 +91,7 @@ def evaluate_detector(
     from pipeline.stored_images import open_stored
     from pipeline.threads import ahead
 
+    drawn = _read_boxes(workspace, boxes, photos, categories)
     model: Detector
     if str(detector) == TEACHER:
         from detector.teacher import Teacher
@@ -99,7 +100,6 @@ def evaluate_detector(
     else:
         student = Student.load(Path(detector or workspace_root(workspace) / OWN_FILE).expanduser(), pick_device())
         model, seen = student, set(student.card.trained_on)
-    drawn = _read_boxes(workspace, boxes, photos, categories)
     unseen = [photo for photo in drawn if photo.photo_id[:ID_LENGTH] not in seen]
     if not any(photo.boxes for photo in unseen):
         raise UserError(f"{model.name} trained on every boxed photo of {boxes}. Score it on others.")

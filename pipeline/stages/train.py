@@ -1,10 +1,11 @@
 """Train: a classifier on the current dataset or a release, ending with test metrics."""
 
+import json
 import os
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from manifests.schemas import DATASET
 from manifests.shots import SHOT_GROUPS
@@ -13,6 +14,7 @@ from pipeline.releases import release_dataset
 from pipeline.settings import validated
 from pipeline.settings.train import TrainSettings
 from pipeline.stages.split import split
+from pipeline.training.migration import current_asked
 from pipeline.training.runs import Run, check_run_name, find_run
 from pipeline.workspace import Workspace, WorkspaceLike, exclusive, open_workspace, workspace_root
 from taxonomy.errors import UserError
@@ -55,56 +57,61 @@ def train(
     """
     options = _with_whole_paths({key: value for key, value in options.items() if value is not None}, Path())
     check_run_name(name)
-    with ExitStack() as stack:
-        team = None
-        if int(os.environ.get("WORLD_SIZE", 1)) > 1:  # started by torchrun
-            team = stack.enter_context(_team())
-            if not team.leads:
-                return _follow(workspace_root(workspace), team)
-            stack.callback(team.share)  # lets the others go, with nothing to do if this one failed
-        ws = stack.enter_context(open_workspace(workspace, lock=False))
-        settings = ws.settings.resolve(TrainSettings, **options) if remember else validated(TrainSettings, options)
-        settings = settings.model_copy(update=_with_whole_paths(settings.model_dump(), ws.root))
-        experiment = None
-        with ws.locked():
-            snapshot = _snapshot(ws, settings.release)
-            run = find_run(ws.root, name, snapshot.hash, settings)
-            if not run.finished:
-                from pipeline.training.experiment import Experiment
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return _lead(workspace, name, remember, options, None)
+    from pipeline.training.team import assembled
 
-                experiment = Experiment(ws.root, run, snapshot, settings, team or stack.enter_context(_team()))
-                stack.enter_context(exclusive(run.folder))
-                experiment.begin(ws.catalog.value("SELECT count(*) FROM crop_state WHERE status = 'pending'"))
-            if remember:
-                ws.settings.remember(TrainSettings, **options)
-                ws.catalog.remember("train", {"stamp": _stamp(ws), "run": run.name})
+    with assembled() as team:  # started by torchrun
+        result = _lead(workspace, name, remember, options, team) if team.leads else _follow(workspace, team)
+        return cast(TrainResult, team.share(result))
+
+
+def _lead(
+    workspace: WorkspaceLike, name: str | None, remember: bool, options: dict[str, Any], team: "Team | None"
+) -> TrainResult:
+    with ExitStack() as stack:
+        orders: tuple[str, TrainSettings] | bool = False  # for torchrun's other processes; False if this one fails
+        try:
+            ws = stack.enter_context(open_workspace(workspace, lock=False))
+            settings = ws.settings.resolve(TrainSettings, **options) if remember else validated(TrainSettings, options)
+            settings = settings.model_copy(update=_with_whole_paths(settings.model_dump(), ws.root))
+            experiment = None
+            with ws.locked():
+                snapshot = _snapshot(ws, settings.release)
+                run = find_run(ws.root, name, snapshot.hash, settings)
+                if not run.finished:
+                    from pipeline.training.experiment import Experiment
+
+                    experiment = Experiment(ws.root, run, snapshot, settings, team)
+                    stack.enter_context(exclusive(run.folder))
+                    experiment.begin(ws.catalog.value("SELECT count(*) FROM crop_state WHERE status = 'pending'"))
+                if remember:
+                    ws.settings.remember(TrainSettings, **options)
+                    ws.catalog.remember("train", {"stamp": _stamp(ws), "run": run.name})
+            orders = (run.name, settings) if experiment else True
+        finally:
+            if team:
+                team.share(orders)
         # From here on only the run's own folder and the cache are written, so other commands may go on.
-        if team:
-            team.share((run.name, settings))
         if experiment:
             experiment.complete()
         return ws.report(TrainResult(run.name, run.folder, experiment is not None, run.read("metrics")))
 
 
-def _follow(root: Path, team: "Team") -> TrainResult:
-    """In all of torchrun's processes but the first: trains the run that the first has set up."""
+def _follow(workspace: WorkspaceLike, team: "Team") -> None:
+    """In all of torchrun's processes but the first: silently trains the run that the first has set up, if any."""
     from pipeline.training.experiment import Experiment
     from pipeline.training.snapshot import Snapshot
 
-    console.quiet = True
     if not (orders := team.share()):
         raise UserError("The first process could not start the run.")
-    run, settings = Run(root / "runs" / orders[0]), orders[1]
-    if trained := not run.finished:
-        Experiment(root, run, Snapshot(run.snapshot), settings, team).complete()
-    team.share()  # waits for the scores
-    return TrainResult(run.name, run.folder, trained, run.read("metrics"))
-
-
-def _team() -> AbstractContextManager["Team"]:
-    from pipeline.training.team import assembled
-
-    return assembled()
+    if orders is not True:
+        root, (name, settings) = workspace_root(workspace), orders
+        run, console.quiet = Run(root / "runs" / name), True
+        try:
+            Experiment(root, run, Snapshot(run.snapshot), settings, team).complete()
+        finally:
+            console.quiet = False
 
 
 def _snapshot(ws: Workspace, release: str | None) -> "Snapshot":
@@ -126,7 +133,10 @@ def _with_whole_paths(options: dict[str, Any], start: Path) -> dict[str, Any]:
 def is_up_to_date(ws: Workspace) -> bool:
     """Whether the last run asked for is finished and fits the dataset and settings. Reads no Parquet."""
     last = ws.catalog.recall("train")
-    return bool(last and last["stamp"] == _stamp(ws) and Run(ws.root / "runs" / last["run"]).finished)
+    if not last or not Run(ws.root / "runs" / last["run"]).finished:
+        return False
+    revisions, asked = json.loads(last["stamp"])
+    return bool([revisions, current_asked(asked)] == json.loads(_stamp(ws)))
 
 
 def _stamp(ws: Workspace) -> str:

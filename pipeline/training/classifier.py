@@ -52,7 +52,7 @@ class Classifier(nn.Module):
         self.method = METHODS[plan.method](backbone, Task(counts, plan.ancestors, plan.shot_groups, recipe, plan.asked))
         self.member_names = [f"peer{number + 1}" for number in range(self.method.members)]
         self.temperature = 1.0  # softmax(logits / temperature) is calibrated
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor) -> Answers:
         """From uint8 [batch, side, side, 3], as `preprocessing.pixels` gives them."""

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from detector.devices import pick_device
 from manifests.atomic import replacing
 from manifests.splitting.model import SPLITS
 from pipeline.console import say
@@ -37,8 +38,11 @@ from taxonomy.errors import UserError
 
 
 class Experiment:
-    def __init__(self, root: Path, run: Run, snapshot: Snapshot, settings: TrainSettings, team: Team) -> None:
+    def __init__(
+        self, root: Path, run: Run, snapshot: Snapshot, settings: TrainSettings, team: Team | None = None
+    ) -> None:
         """Loads the networks and checks the settings. Writes no run, so a mistake leaves none behind."""
+        team = team or Team(pick_device())
         self.run, self.snapshot, self.settings, self.team = run, snapshot, settings, team
         self.train, self.val, self.test = (
             Samples(snapshot.column("path", split), snapshot.classes(split)) for split in SPLITS

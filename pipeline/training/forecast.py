@@ -14,6 +14,7 @@ from pipeline.training.plan import Plan
 from pipeline.training.recipes import SELECTING
 from pipeline.training.sampling import batch_rows
 from pipeline.training.supply import Samples
+from pipeline.training.team import Team
 
 SCORING_COST = 0.35  # of a training step on as many crops
 TRIAL_CROPS = 16
@@ -52,7 +53,7 @@ def expected_seconds(trainer: Trainer, train: Samples, val: int, test: int, epoc
         cache.fill(paths)
         pixels = torch.stack([supply.centre(paths[0])] * cache.batch_size)
         describing = uncached * _seconds(lambda: cache.compute(pixels)) / len(pixels) if uncached else 0
-    copy = Trainer(deepcopy(trainer.classifier), supply, trainer.recipe, 0, type(team)(team.device))
+    copy = Trainer(deepcopy(trainer.classifier), supply, trainer.recipe, 0, Team(team.device))
     copy.method.begin_stage(0)
     copy.method.train()
     optimiser = torch.optim.AdamW(copy.method.parameters(), lr=0, fused=True)

@@ -6,6 +6,7 @@ Format 1 has no number in it. It knew only PLN-DPM on whole networks, and its we
 from pathlib import Path
 from typing import Any
 
+from pipeline.settings.train import TrainSettings
 from taxonomy.errors import UserError
 
 RUN_FORMAT = 2
@@ -15,13 +16,19 @@ def current_settings(settings: dict[str, Any], path: Path) -> dict[str, Any]:
     if (version := settings.get("format", 1)) > RUN_FORMAT:
         raise UserError(f"{path} was written by a newer release, in format {version}. Upgrade butterfly-pipeline.")
     if version == RUN_FORMAT:
-        return settings
+        return settings | {"asked": current_asked(settings["asked"])}
     warmup = settings["asked"]["keep_warmup_epochs"]
     recipe = settings["recipe"] | {"keep_rate": settings["keep_rate"], "keep_warmup_epochs": warmup}
     if recipe["optimiser"] == "adamw-cosine":
         recipe |= {"head_rate_factor": 4, "warmup_share": 0.1}
-    asked = settings["asked"] | {"keep_warmup_epochs": None if warmup == 10 else warmup}  # 10 stood for "not set"
-    return settings | {"asked": asked, "recipe": recipe}
+    return settings | {"asked": current_asked(settings["asked"]), "recipe": recipe}
+
+
+def current_asked(asked: dict[str, Any]) -> dict[str, Any]:
+    """The keys of [train], with the defaults of those that have been added since."""
+    if "method" not in asked and asked["keep_warmup_epochs"] == 10:  # in format 1, that stood for "not set"
+        asked = asked | {"keep_warmup_epochs": None}
+    return TrainSettings().model_dump() | asked
 
 
 def current_checkpoint(checkpoint: dict[str, Any]) -> dict[str, Any]:

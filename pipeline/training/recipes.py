@@ -72,7 +72,7 @@ DEFAULT = Recipe(
     keep_rate=0.95,
     keep_warmup_epochs=3,
 )
-QUICK = replace(DEFAULT, side=128, epochs=8, tuned_blocks=0)
+QUICK = replace(DEFAULT, side=128, epochs=4, tuned_blocks=0)
 SMALL_DATASET = 1000  # training crops
 
 

@@ -51,7 +51,10 @@ class Run:
         path = self.folder / f"{name}.json"
         if not path.exists():
             return {}
-        contents = dict(json.loads(path.read_bytes()))
+        try:
+            contents = dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise UserError(f"{path} is damaged. Restore it, or move {self.folder} out of the workspace.") from error
         return current_settings(contents, path) if name == "settings" else contents
 
     def write(self, name: str, contents: dict[str, Any]) -> None:
@@ -100,8 +103,7 @@ def find_run(root: Path, name: str | None, dataset_hash: str, asked: TrainSettin
 
     def matches(run: Run) -> bool:
         settings = run.read("settings")
-        recorded = TrainSettings.model_validate(settings["asked"]).model_dump(exclude={"release"})
-        return bool(settings["dataset_hash"] == dataset_hash and recorded == wanted)
+        return bool(settings["dataset_hash"] == dataset_hash and wanted.items() <= settings["asked"].items())
 
     if name:
         run = Run(root / "runs" / name)

@@ -30,9 +30,9 @@ class SecondOrder(nn.Module):
         # A transformer's own summary is what it was pretrained to give, so it is kept beside the pairs.
         self.widths = [pairs] if len(shape) == 3 else [pairs, network.head_hidden_size]
         self.head_hidden_size = sum(self.widths)
-        self.channel_means = nn.Buffer(torch.zeros(channels))
-        self.means = nn.Buffer(torch.zeros(self.head_hidden_size))
-        self.scales = nn.Buffer(torch.ones(self.head_hidden_size))
+        self.channel_means: Tensor = nn.Buffer(torch.zeros(channels))
+        self.means: Tensor = nn.Buffer(torch.zeros(self.head_hidden_size))
+        self.scales: Tensor = nn.Buffer(torch.ones(self.head_hidden_size))
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.forward_head(self.forward_features(inputs))
@@ -43,7 +43,7 @@ class SecondOrder(nn.Module):
 
     def forward_head(self, features: Tensor, pre_logits: bool = True) -> Tensor:
         groups = normalize(self._channels(features) - self.channel_means[:, None], dim=2).unflatten(1, (-1, self.group))
-        pooled = (groups @ groups.transpose(2, 3)).flatten(2).index_select(2, self.pairs).flatten(1).float()
+        pooled: Tensor = (groups @ groups.transpose(2, 3)).flatten(2).index_select(2, self.pairs).flatten(1).float()
         if features.ndim == 3:
             pooled = torch.cat([pooled, self.network.forward_head(features, pre_logits=True).float()], 1)
         return (pooled - self.means) * self.scales

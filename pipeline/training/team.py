@@ -49,11 +49,8 @@ class Team:
 
 @contextmanager
 def assembled() -> Iterator[Team]:
-    device = pick_device()
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(device)
-        return
-    if device.type == "cuda":
+    """Joins the other processes that torchrun has started."""
+    if pick_device().type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     else:

@@ -50,8 +50,8 @@ def warm_start(classifier: Classifier, supply: Supply, train: Samples, seed: int
     weights, biases = balanced_ridge(vectors, train.classes[rows], len(classifier.species))
     for head in method.modules():
         if isinstance(head, nn.Linear) and head.weight.shape == weights.shape:
-            head.weight += weights.to(team.device)  # its own random draw stays, and sets the peers apart
-            head.bias += biases.to(team.device)
+            head.weight.add_(weights.to(team.device))  # its own random draw stays, and sets the peers apart
+            head.bias.add_(biases.to(team.device))
     team.average(value for value in method.state_dict().values() if value.is_floating_point())
 
 

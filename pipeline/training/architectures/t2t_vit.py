@@ -111,7 +111,7 @@ class T2TViT(nn.Module):
 
 
 def _build(name: str, scale: float, pretrained: bool, options: dict[str, Any]) -> T2TViT:
-    fixed = ("in_chans", "img_size")
+    fixed: Any = ("in_chans", "img_size")
     return build_model_with_cfg(T2TViT, name, pretrained, kwargs_filter=fixed, attention_scale=scale, **options)
 
 

@@ -83,7 +83,8 @@ class Cell(nn.Module):
         padded = pad(grid, (0, 0, left, extra_columns - left, top, extra_rows - top))
         windows = padded.unflatten(2, (-1, WINDOW)).unflatten(1, (-1, WINDOW)).transpose(2, 3)
         attended = self.attn(windows.flatten(3, 4).flatten(0, 2)).reshape(*windows.shape[:5], -1)
-        return attended.transpose(2, 3).flatten(3, 4).flatten(1, 2)[:, top : top + height, left : left + width]
+        joined: Tensor = attended.transpose(2, 3).flatten(3, 4).flatten(1, 2)
+        return joined[:, top : top + height, left : left + width]
 
 
 class NormalCell(Cell):

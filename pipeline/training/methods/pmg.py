@@ -57,7 +57,7 @@ def jigsaw(images: Tensor, tiles: int) -> Tensor:
     """[batch, 3, side, side], with its tiles x tiles squares shuffled alike in the whole batch."""
     squares = images.unflatten(3, (tiles, -1)).unflatten(2, (tiles, -1)).transpose(3, 4).flatten(2, 3)
     shuffled = squares[:, :, torch.randperm(tiles * tiles, device=images.device)]
-    whole = shuffled.unflatten(2, (tiles, tiles)).transpose(3, 4).reshape(images.shape)
+    whole: Tensor = shuffled.unflatten(2, (tiles, tiles)).transpose(3, 4).reshape(images.shape)
     return whole.contiguous(memory_format=torch.channels_last)
 
 

@@ -119,6 +119,8 @@ def test_two_processes_under_torchrun_train_one_run(root):
     done = subprocess.run([*line, "--method=ensemble", "--json"], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("in 2 processes") == 1 and json.loads(done.stdout)["name"] == "run-1"
+    refused = subprocess.run([*line, "--method=best"], capture_output=True, text=True, timeout=600)
+    assert refused.returncode and "Error: method" in refused.stderr
     alone = pipeline.train(workspace=root, name="alone", method="ensemble")
     together = pd.read_json(root / "runs/run-1/log.jsonl", lines=True)
     np.testing.assert_allclose(together[["loss", "val_loss"]], log_of(alone)[["loss", "val_loss"]], rtol=0.01)
