@@ -50,7 +50,7 @@ def mend_frozen_datasets(ws: Workspace, repairs: Repairs) -> None:
             equal = next((path for path in copies if releases.file_hash(path) == wanted), None)
             put_back(ws.root / releases.FOLDER / name / releases.DATASET_FILE, equal)
     for run in (Run(path.parent) for path in ws.root.glob("runs/*/settings.json")):
-        with suppress(UserError, ValueError):  # its hash is lost
+        with suppress(UserError):  # its hash is lost
             if leaks.read_rows(run.snapshot) is None:
                 wanted = run.read("settings")["dataset_hash"]
                 put_back(run.snapshot, next((path for path in copies if _dataset_hash(path) == wanted), None))

@@ -8,6 +8,8 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 import pipeline
 from pipeline.drawing import draw_photo
 from tests.faults.kit import SPECIES, files
+from tests.servers import FakeServices
+from tests.servers.pictures import picture
 
 # What a camera does to the upright picture, for the tags 2 to 8.
 TURNS = ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_90", "TRANSVERSE", "ROTATE_270"]
@@ -56,10 +58,27 @@ def test_all_eight_exif_orientations_give_the_same_crop_byte_for_byte(tmp_path):
 def test_a_specimen_label_and_a_map_are_sent_to_review(tmp_path):
     (folder := tmp_path / "photos" / SPECIES[0]).mkdir(parents=True)
     pictures = {"label": specimen_label(), "map": range_map(), "adult": draw_photo(SPECIES[0], 0)[0]}
-    for name, picture in pictures.items():
-        picture.save(folder / f"{name}.jpg", quality=90)
+    for name, image in pictures.items():
+        image.save(folder / f"{name}.jpg", quality=90)
     pipeline.ingest(folder, workspace=(root := tmp_path / "dataset"))
     pipeline.split(workspace=root)
     crops = pq.read_table(root / "manifests/crops.parquet").to_pylist()
     assert [row["queued"] for row in crops if row["status"] == "pending"] == [True, True]
     assert pq.read_table(root / "manifests/dataset.parquet")["source_ref"].to_pylist() == [str(folder / "adult.jpg")]
+
+
+def test_an_old_and_a_new_name_are_one_class_and_the_manifests_record_both(monkeypatch, tmp_path):
+    for name in "Aglais io", "Inachis io":
+        (folder := tmp_path / "photos" / name).mkdir(parents=True)
+        (folder / "photo.jpg").write_bytes(picture(name))
+    with FakeServices() as services:
+        services.add_species("Aglais io", synonyms=["Inachis io"])
+        for variable, value in services.environment.items():
+            monkeypatch.setenv(variable, value)
+        pipeline.ingest(tmp_path / "photos", workspace=(root := tmp_path / "dataset"))
+    [taxon] = pq.read_table(root / "manifests/taxa.parquet").to_pylist()
+    assert (taxon["species"], taxon["given_names"]) == ("Aglais io", ["Aglais io", "Inachis io"])
+    photos = pq.read_table(root / "manifests/photos.parquet").to_pylist()
+    assert sorted((row["species"], row["given_name"]) for row in photos) == [
+        ("Aglais io", name) for name in taxon["given_names"]
+    ]

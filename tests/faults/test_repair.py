@@ -149,7 +149,7 @@ def with_old_run(root):
     table = pq.read_table(root / "manifests/dataset.parquet").drop_columns(list(LATER_COLUMNS))
     pq.write_table(table, run / "dataset.parquet")
     (run / "settings.json").write_text(
-        json.dumps({"format": 2, "dataset_hash": Snapshot(run / "dataset.parquet").hash})
+        json.dumps({"format": 2, "asked": {}, "dataset_hash": Snapshot(run / "dataset.parquet").hash})
     )
     return root
 
