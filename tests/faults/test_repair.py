@@ -10,6 +10,9 @@ import pytest
 import pipeline
 from manifests.schemas import LATER_COLUMNS
 from pipeline import UserError
+from pipeline.settings.train import TrainSettings
+from pipeline.training.migration import RUN_FORMAT
+from pipeline.training.runs import Run
 from pipeline.training.snapshot import Snapshot
 from tests.faults.kit import SPECIES, files, manifests, spoil
 from tests.servers.loopback import Loopback
@@ -148,9 +151,8 @@ def with_old_run(root):
     (run := root / "runs" / "old").mkdir(parents=True)
     table = pq.read_table(root / "manifests/dataset.parquet").drop_columns(list(LATER_COLUMNS))
     pq.write_table(table, run / "dataset.parquet")
-    (run / "settings.json").write_text(
-        json.dumps({"format": 2, "asked": {}, "dataset_hash": Snapshot(run / "dataset.parquet").hash})
-    )
+    settings = {"format": RUN_FORMAT, "asked": TrainSettings().model_dump()}
+    Run(run).write("settings", settings | {"dataset_hash": Snapshot(run / "dataset.parquet").hash})
     return root
 
 
