@@ -95,10 +95,10 @@ def _divided(network: Any, side: int, pooling: str, tuned_blocks: int | None) ->
     backbone = Backbone(network, torch.rand(1, 3, side, side, generator=torch.Generator().manual_seed(0)))
     if pooling == "second-order":
         backbone = with_second_order(backbone)
+    if tuned_blocks == 0:
+        frozen, pooling_only = backbone.cut(len(backbone.layers))
+        pooling_only.network.requires_grad_(False)
+        return frozen, pooling_only
     if tuned_blocks is None or tuned_blocks >= len(backbone.blocks):
         return nn.Identity(), backbone
-    if tuned_blocks:
-        return backbone.cut(backbone.blocks[-tuned_blocks])
-    frozen, pooling_only = backbone.cut(len(backbone.layers))
-    pooling_only.network.requires_grad_(False)
-    return frozen, pooling_only
+    return backbone.cut(backbone.blocks[-tuned_blocks])

@@ -55,6 +55,8 @@ class Experiment:
             try:
                 self._build(recipe)
             except Indivisible:
+                if settings.recipe != "default":
+                    raise
                 self._build(whole_network(recipe, settings))
         teacher = None
         if settings.teacher:

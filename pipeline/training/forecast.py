@@ -17,7 +17,7 @@ from pipeline.training.supply import Samples
 from pipeline.training.team import Team
 
 SCORING_COST = 0.35  # of a training step on as many crops
-TRIAL_CROPS = 16
+TRIAL_CROPS = 32
 
 
 def choices(plan: Plan, trainer: Trainer) -> str:

@@ -101,7 +101,8 @@ class Trainer:
 
     def step(self, batch: Batch, optimiser: Optimizer) -> Tensor:
         """Returns the loss of a member. Nothing here waits for the device."""
-        torch.compiler.cudagraph_mark_step_begin()
+        if batch.inputs.is_cuda:
+            torch.compiler.cudagraph_mark_step_begin()
         total, losses = torch.zeros((), device=batch.inputs.device), self.method.losses(batch)
         while True:
             with self.precision:

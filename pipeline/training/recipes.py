@@ -12,6 +12,7 @@ PLN_KEEP_RATE = 0.75
 SELECTING = ("pln-dpm", "pln")
 PEERS = (*SELECTING, "ensemble")
 NEEDS_WHOLE_CNN = ("pmg", "hse")
+BRANCHING = (*NEEDS_WHOLE_CNN, "bbn", "ride")  # what sets these apart lies below the heads
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,16 @@ DEFAULT = Recipe(
     *("convnext_tiny.in12k_ft_in1k", 224, 4, 32, 1e-4, 0.05, "adamw-cosine", "none"),
     head_rate_factor=30,
     warmup_share=0.1,
-    tuned_blocks=2,
+    tuned_blocks=0,
     pooling="second-order",
     label_smoothing=0.1,
     balance=1,
     keep_rate=0.95,
     keep_warmup_epochs=3,
 )
-QUICK = replace(DEFAULT, side=128, epochs=4, tuned_blocks=0)
+QUICK = replace(DEFAULT, side=128)
 SMALL_DATASET = 1000  # training crops
+LARGE_DATASET = 10_000  # on 1,400 crops, tuning even one of the default's blocks cost a point
 
 
 def method_of(settings: TrainSettings) -> MethodName:
@@ -99,9 +101,10 @@ def choose_recipe(
             raise UserError(f"--method {method} trains a whole network, and --recipe quick only heads. Drop one.")
         case "quick":
             recipe = _sized(QUICK, training_crops, processes)
-        case "default" if method not in NEEDS_WHOLE_CNN:
-            on_card = replace(DEFAULT, epochs=15, batch_size=64, tuned_blocks=9, augmentation="resized-crop")
-            recipe = _sized(on_card if device_type == "cuda" else DEFAULT, training_crops, processes)
+        case "default" if method not in BRANCHING:
+            deeper = replace(DEFAULT, epochs=15, batch_size=64, tuned_blocks=9, augmentation="resized-crop")
+            has_means = device_type == "cuda" and training_crops >= LARGE_DATASET
+            recipe = _sized(deeper if has_means else DEFAULT, training_crops, processes)
         case _:
             on_card = replace(FINE_TUNE, backbone="resnet50.a1_in1k", side=224, epochs=20, batch_size=64)
             whole = replace(on_card if device_type == "cuda" else FINE_TUNE, keep_rate=DEFAULT.keep_rate)
@@ -119,11 +122,9 @@ def choose_recipe(
 
 
 def whole_network(recipe: Recipe, settings: TrainSettings) -> Recipe:
-    """For a backbone that cannot be cut in two."""
-    whole = replace(recipe, tuned_blocks=None, pooling="average", head_rate_factor=FINE_TUNE.head_rate_factor)
-    if settings.recipe == "quick":
-        return recipe
-    return replace(replace(whole, augmentation=FINE_TUNE.augmentation), **_overrides(settings))
+    """What `default` becomes for a backbone that cannot be cut in two."""
+    whole = replace(FINE_TUNE, backbone=recipe.backbone, batch_size=recipe.batch_size, keep_rate=recipe.keep_rate)
+    return replace(whole, **_overrides(settings))
 
 
 def _sized(recipe: Recipe, training_crops: int, processes: int) -> Recipe:

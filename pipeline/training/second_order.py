@@ -14,6 +14,7 @@ from torch.nn.functional import normalize
 from pipeline.training.layers import Backbone, Indivisible
 
 MOST_PAIRS = 9216  # channels are paired within groups, as large as this allows
+CNN_STAGES = 4  # a hybrid shows fewer, and the last of those is an early one
 LENGTH = 2.0  # of the vector that a head reads; the heads' learning rates suit it
 
 
@@ -67,7 +68,7 @@ class SecondOrder(nn.Module):
 
 def with_second_order(backbone: Backbone) -> Backbone:
     network: Any = backbone.network
-    if backbone.stages:
+    if len(backbone.stages) >= CNN_STAGES:
         lower, upper = backbone.cut(backbone.stages[-1])
         network, shape = lower.network, tuple(upper.example.shape[1:])
     elif hasattr(network, "num_prefix_tokens"):

@@ -10,7 +10,7 @@ from pipeline.training.methods.base import Answers, Batch, Method, Task, linear_
 
 
 class Plain(Method):
-    title = "plain fine-tuning"
+    title = "a plain classifier"
 
     def __init__(self, backbone: Backbone, task: Task) -> None:
         super().__init__(task)

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,8 @@ def same_model(one, other):
 
 
 @pytest.mark.parametrize(
-    ("options", "after"), [({}, 1), ({"recipe": "insects"}, 1), ({"method": "drc"}, 2), ({"method": "drc"}, 3)]
+    ("options", "after"),
+    [({"tuned_blocks": 1}, 1), ({"recipe": "insects"}, 1), ({"method": "drc"}, 2), ({"method": "drc"}, 3)],
 )
 def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(root, monkeypatch, capsys, options, after):
     unbroken = pipeline.train(workspace=root, name="unbroken", seed=1, **options)
@@ -101,6 +103,26 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(root, monk
     assert sorted(event.step for event in events) == log_of(unbroken).epoch.tolist()
 
 
+def test_an_unfinished_run_of_format_1_resumes(root, monkeypatch):
+    options = {"keep_rate": 0.5, "epochs": 3}
+    unbroken = pipeline.train(workspace=root, name="unbroken", recipe="fine-tune", **options)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Journal, "_publish", Mock(side_effect=KeyboardInterrupt))
+        pipeline.train(workspace=root, name="old", recipe="fine-tune", **options)
+    folder, settings = root / "runs/old", settings_of(unbroken)
+    old = {
+        key: settings[key] for key in ("method", "started_at", "keep_rate", "preprocessing", "dataset_hash", "species")
+    }
+    asked = {key: settings["asked"][key] for key in ("backbone", "side", "batch_size", *options)}
+    old["asked"] = asked | {"recipe": "default", "keep_warmup_epochs": 10}
+    old["recipe"] = dict(list(settings["recipe"].items())[:8])
+    (folder / "settings.json").write_text(json.dumps(old | {"pending_crops": 0}))
+    checkpoint = torch.load(folder / "checkpoint.pt")
+    checkpoint["peers"] = checkpoint.pop("method")
+    torch.save(checkpoint, folder / "checkpoint.pt")
+    assert same_model(pipeline.train(workspace=root, name="old", **options), unbroken)
+
+
 def test_a_killed_command_resumes_to_the_same_weights(root):
     line = [sys.executable, "-m", "pipeline", "train", "-w", root, "--name", "killed", "--epochs", "12"]
     with subprocess.Popen(line, stderr=subprocess.DEVNULL) as process:
@@ -114,8 +136,7 @@ def test_a_killed_command_resumes_to_the_same_weights(root):
 def test_two_processes_under_torchrun_train_one_run(root):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     line = [*torchrun, "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", "-m", "pipeline", "train", "-w", root]
-    with (root / "pipeline.toml").open("a") as file:
-        file.write("\ntuned_blocks = 0")  # no batch norm learns, so the halves of a batch add up to the whole
+    # In the default recipe no batch norm learns, so the halves of a batch add up to the whole.
     done = subprocess.run([*line, "--method=ensemble", "--json"], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("in 2 processes") == 1 and json.loads(done.stdout)["name"] == "run-1"
@@ -134,9 +155,10 @@ def test_every_method_learns_real_photos_and_loads_again(real_photos, method):
     answers_agree(real_photos, result)
 
 
-@pytest.mark.parametrize("options", [{"recipe": "quick"}, {"method": "bbn"}, {"method": "ride"}, {"method": "hse"}])
-def test_frozen_layers_are_saved_with_the_model(root, options):
-    answers_agree(root, pipeline.train(workspace=root, **options))
+@pytest.mark.parametrize("options", [{}, {"tuned_blocks": 2}, {"tuned_blocks": 2, "augmentation": "shift"}])
+@pytest.mark.parametrize("method", ["pln-dpm", "bbn", "ride"])
+def test_frozen_layers_are_saved_with_the_model(root, method, options):
+    answers_agree(root, pipeline.train(workspace=root, recipe="quick", method=method, **options))
 
 
 def answers_agree(root, result):
@@ -188,6 +210,15 @@ def test_weights_from_a_file_are_recorded_by_content_and_not_by_path(root, tmp_p
     assert not pipeline.train(workspace=root).trained
     save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "mine.safetensors")
     assert pipeline.train(workspace=root).name == "run-2"
+
+
+def test_a_backbone_that_cannot_be_cut_is_trained_whole_or_refused(root, tmp_path):
+    save_file(timm.create_model("tiny_vit_5m_224").state_dict(), tmp_path / "hybrid.safetensors")
+    options = {"backbone": "tiny_vit_5m_224", "weights": tmp_path / "hybrid.safetensors", "epochs": 1}
+    with pytest.raises(pipeline.UserError, match="no map for second-order pooling"):
+        pipeline.train(workspace=root, recipe="quick", **options)
+    recipe = settings_of(pipeline.train(workspace=root, **options))["recipe"]
+    assert (recipe["tuned_blocks"], recipe["pooling"]) == (None, "average")
 
 
 def test_a_student_learns_half_from_its_teacher_unless_that_would_leak(root, monkeypatch):
