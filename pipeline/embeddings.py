@@ -1,14 +1,16 @@
 """Frozen MobileNetV3 features of crops, cached by the crop's name."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.cluster.workers import workers
 from pipeline.console import progress
 from pipeline.stored_images import open_stored
 from pipeline.threads import ahead
@@ -17,6 +19,7 @@ from pipeline.workspace import Workspace
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
 SIDE = 224
 WIDTH = 1280
+CROPS_PER_TASK = 1024  # on a cluster, where each task loads the network
 
 
 def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float16]:
@@ -26,9 +29,12 @@ def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float1
         cache.execute("CREATE TABLE IF NOT EXISTS embeddings (path TEXT PRIMARY KEY, vector BLOB NOT NULL)")
         known = {path for (path,) in cache.execute("SELECT path FROM embeddings")}
         if missing := sorted(set(paths) - known):
-            for rows in _embed(workspace.root, missing):
-                with cache:
-                    cache.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", rows)
+            embed = partial(_embed, workspace.root)
+            with progress("Describing crops", len(missing)) as advance:
+                for rows in workers().stream(embed, missing, len(missing), CROPS_PER_TASK, neural=True):
+                    with cache:
+                        cache.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", rows)
+                    advance(len(rows))
         vectors = np.empty((len(paths), WIDTH), np.float16)
         for row, path in enumerate(paths):
             (stored,) = cache.execute("SELECT vector FROM embeddings WHERE path = ?", [path]).fetchone()
@@ -36,7 +42,7 @@ def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float1
         return vectors
 
 
-def _embed(root: Path, paths: list[str]) -> Iterator[list[tuple[str, bytes]]]:
+def _embed(root: Path, paths: Iterable[str]) -> Iterator[list[tuple[str, bytes]]]:
     from detector.devices import pick_device
     from pipeline.embedder import Embedder, embedder_pixels, pretrained_network
 
@@ -45,8 +51,6 @@ def _embed(root: Path, paths: list[str]) -> Iterator[list[tuple[str, bytes]]]:
 
     embedder = Embedder(pretrained_network(), pick_device())
     crops = ahead(read, paths, depth=2 * embedder.batch_size)
-    with progress("Describing crops", len(paths)) as advance:
-        while batch := list(islice(crops, embedder.batch_size)):
-            vectors = embedder.describe([pixels for _, pixels in batch])
-            yield [(path, row.tobytes()) for (path, _), row in zip(batch, vectors, strict=True)]
-            advance(len(batch))
+    while batch := list(islice(crops, embedder.batch_size)):
+        vectors = embedder.describe([pixels for _, pixels in batch])
+        yield [(path, row.tobytes()) for (path, _), row in zip(batch, vectors, strict=True)]

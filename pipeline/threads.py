@@ -10,16 +10,26 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
+_granted: int | None = None
+
+
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _granted or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
-WORKERS = min(cores(), 16)
+def confine(count: int) -> None:
+    """For a process that shares its machine with a cluster's other workers."""
+    global _granted
+    _granted = count
+
+
+MOST_THREADS = 16
+WORKERS = min(cores(), MOST_THREADS)
 
 
 def ahead(function: Callable[[Item], Answer], items: Iterable[Item], depth: int = 2 * WORKERS) -> Iterator[Answer]:
     """`map`, in order, working at most `depth` items ahead of its reader."""
-    pool = ThreadPoolExecutor(WORKERS)
+    pool = ThreadPoolExecutor(min(cores(), MOST_THREADS))
     waiting: deque[Future[Answer]] = deque()
     try:
         for item in items:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import pipeline
+from pipeline.cli.cluster import RayOption
 from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
 
 TargetOption = Annotated[
@@ -24,11 +25,12 @@ def crop(
     detector: Annotated[
         str | None, typer.Option(metavar="FILE", help="A trained detector, or 'teacher'. Default: auto.")
     ] = None,
+    ray: RayOption = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find the animals and crop them."""
     result = pipeline.crop(
-        workspace=workspace, target=target, larvae=larvae, whole=whole, margin=margin, detector=detector
+        workspace=workspace, target=target, larvae=larvae, whole=whole, margin=margin, detector=detector, ray=ray
     )
     conclude(result, as_json, workspace, "review")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import pipeline
+from pipeline.cli.cluster import RayOption
 from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
 from pipeline.settings.ingest import SOURCE_NAMES
 
@@ -60,6 +61,7 @@ def ingest(
     allow_private_hosts: Annotated[
         bool, typer.Option("--allow-private-hosts", help="Let photo URLs lead to this machine or its network.")
     ] = False,
+    ray: RayOption = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -91,5 +93,6 @@ def ingest(
         allow_private_hosts=allow_private_hosts or None,
         refresh=refresh,
         dry_run=dry_run,
+        ray=ray,
     )
     conclude(result, as_json, workspace, None if dry_run else "split" if result.rebuilt else "review")

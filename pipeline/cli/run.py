@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import pipeline
+from pipeline.cli.cluster import RayOption
 from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
 from pipeline.cli.crop import TargetOption, WholeOption
 from pipeline.cli.train import EpochsOption
@@ -25,6 +26,7 @@ def run(
         tuple[str, str, str] | None, typer.Option(metavar="A B C", help="Train, val and test. Default: 0.6 0.1 0.3.")
     ] = None,
     epochs: EpochsOption = None,
+    ray: RayOption = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -38,6 +40,7 @@ def run(
         whole=whole,
         ratio=ratio,
         epochs=epochs,
+        ray=ray,
     )
     conclude(result, as_json, workspace, "review" if result.crop.pending else "status")
 

@@ -1,9 +1,9 @@
 """The workspace's detector files, and the models loaded from them only when a photo needs them."""
 
 import shutil
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from detector.card import file_name, read_card
 from manifests.atomic import replacing
@@ -21,20 +21,15 @@ OWN_FILE = "detector/faster-rcnn.safetensors"
 ASKED_FOR = "detector.asked_for"  # the last detector that the user had trained
 
 
-class Detectors:
-    def __init__(self, workspace: Workspace, choice: str) -> None:
-        """`choice` is the `detector` setting: auto, teacher, or a path from the workspace."""
-        self.workspace, self.choice = workspace, choice
-        self.file = None if choice == TEACHER else workspace.root / (OWN_FILE if choice == AUTO else choice)
-        if choice not in (AUTO, TEACHER) and not (workspace.root / choice).is_file():
-            raise UserError(f"There is no detector {self.file}. Use --detector with a file, 'auto' or 'teacher'.")
+class Models:
+    """Only the student's path travels to a cluster's worker, which loads each network once."""
 
-    @property
-    def key(self) -> str:
-        """Changes when the user picks or trains another detector, but not when `crop` teaches one by itself."""
-        if self.choice == AUTO:
-            return str(self.workspace.catalog.recall(ASKED_FOR, AUTO))
-        return file_name(self.file) if self.file else TEACHER
+    def __init__(self, file: Path | None) -> None:
+        self.file = file
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The student's name is the hash of its file, so a worker never goes on with one that has been replaced.
+        return _workers_models, (self.file, self.student and self.student.name)
 
     @cached_property
     def device(self) -> "torch.device":
@@ -53,6 +48,27 @@ class Detectors:
         from detector.student import Student
 
         return Student.load(self.file, self.device) if self.file and self.file.exists() else None
+
+
+@lru_cache(1)
+def _workers_models(file: Path | None, student_name: str | None) -> Models:
+    return Models(file)
+
+
+class Detectors(Models):
+    def __init__(self, workspace: Workspace, choice: str) -> None:
+        """`choice` is the `detector` setting: auto, teacher, or a path from the workspace."""
+        super().__init__(None if choice == TEACHER else workspace.root / (OWN_FILE if choice == AUTO else choice))
+        self.workspace, self.choice = workspace, choice
+        if choice not in (AUTO, TEACHER) and not (workspace.root / choice).is_file():
+            raise UserError(f"There is no detector {self.file}. Use --detector with a file, 'auto' or 'teacher'.")
+
+    @property
+    def key(self) -> str:
+        """Changes when the user picks or trains another detector, but not when `crop` teaches one by itself."""
+        if self.choice == AUTO:
+            return str(self.workspace.catalog.recall(ASKED_FOR, AUTO))
+        return file_name(self.file) if self.file else TEACHER
 
     def install(self, contents: bytes) -> Path:
         """Makes a newly trained detector the workspace's own. The one before it moves to detector/earlier/."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from detector.boxes import Find
 from detector.targets import Target, animal_of
 from manifests.catalog import Catalog
 from pipeline.reviewing.reasons import SIGHTING
@@ -24,6 +25,7 @@ class Job:
     search: str  # all that the boxes depend on; stored with them
     reviewed: bool  # then it keeps its boxes for good
     done: bool
+    earlier: tuple[Find, ...] = ()  # the boxes that a second look starts from
 
 
 def list_jobs(catalog: Catalog, settings: CropSettings, detector_key: str) -> list[Job]:

@@ -2,12 +2,15 @@
 
 import os
 from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from manifests.catalog import Catalog
+from pipeline.cluster.workers import workers
 from pipeline.console import counted, progress
 from pipeline.images import UnreadableImage
 from pipeline.ingesting import rows
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 CHANGED = "replaced: the file, or what is said of it, has changed"
 MOVED = "replaced: the file has moved"
+FILES_PER_TASK = 32
 
 
 class Copy(NamedTuple):
@@ -46,7 +50,7 @@ def copy_folder(ws: Workspace, folder: Folder, settings: IngestSettings, *, refr
             [prefix],
         )
     }
-    unread: deque[LocalPhoto] = deque()
+    unread: list[LocalPhoto] = []
     unchanged = []
     for local in folder.photos:
         row = known.pop(local.record.source_ref, None)
@@ -56,11 +60,15 @@ def copy_folder(ws: Workspace, folder: Folder, settings: IngestSettings, *, refr
             unchanged.append(local.record._replace(record_id=row["record_id"]))
     rows.add_local_records(catalog, unchanged, root)
     if unread:
+        # A file, since the place where a disk should be mounted exists without it too.
+        workers().must_see(folder.root, [Path(one.file.path) for one in islice(filter(_exists, unread), 1)])
         with (
             storing(ws.root, settings.max_pixels) as storage,
             progress(f"Reading {folder.root.name}", len(unread)) as advance,
             rows.saving(partial(_save, catalog, root, settings)) as save,
-            closing(in_lanes([(unread, cores())], partial(_copy, storage, settings), cores())) as copies,
+            closing(
+                workers().stream(partial(_copy_all, storage, settings), unread, len(unread), FILES_PER_TASK)
+            ) as copies,
         ):
             for copy in copies:
                 save(copy)
@@ -78,10 +86,18 @@ def copy_folder(ws: Workspace, folder: Folder, settings: IngestSettings, *, refr
     return [f"{counted(gone, 'photo')} no longer in {folder.root.name} stayed in the dataset."] if gone else []
 
 
+def _exists(local: LocalPhoto) -> bool:
+    return os.path.exists(local.file.path)  # noqa: PTH110 (it never raises)
+
+
 def _stamp(local: LocalPhoto, status: str, settings: IngestSettings) -> str | None:
     """What the outcome depends on. A file that could not be read has none, so it is tried again."""
     limits = f" {settings.max_bytes} {settings.max_pixels}" if status == "rejected" else ""
     return None if status == "failed" else f"{local.file.stamp} {local.problem or ''}{limits}"
+
+
+def _copy_all(storage: Storage, settings: IngestSettings, photos: Iterable[LocalPhoto]) -> Iterator[Copy]:
+    return in_lanes([(deque(photos), cores())], partial(_copy, storage, settings), cores())
 
 
 def _copy(storage: Storage, settings: IngestSettings, local: LocalPhoto) -> Copy:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from manifests.catalog import Catalog
+from pipeline.cluster.workers import workers
 from pipeline.console import progress
 from pipeline.images import UnreadableImage
 from pipeline.ingesting import rows
@@ -76,7 +77,9 @@ def fetch_urls(
                 lanes.setdefault(id(host), (deque(), host.connections))[0].append(url)
             except Unacceptable as error:
                 save(Outcome(url, None, "rejected", str(error)))
-        fetch = partial(_fetch, web, storage, settings.max_bytes, check)
+        # Every request leaves from this process, so a host's limits hold however many nodes check and store.
+        store = partial(workers().call, partial(_store, storage))
+        fetch = partial(_fetch, web, store, settings.max_bytes, check)
         with closing(in_lanes(list(lanes.values()), fetch, MAX_THREADS, web.stop)) as outcomes:
             for outcome in outcomes:
                 if outcome.status == "listed":
@@ -130,12 +133,16 @@ def _fetched_before(catalog: Catalog) -> dict[str, Outcome]:
     return {url: Outcome(url, Photo(*photo), "stored", None, redirected) for url, redirected, *photo in found}
 
 
-def _fetch(web: "Session", storage: Storage, max_bytes: int, check: Check | None, url: str) -> Outcome:
+def _store(storage: Storage, data: bytes) -> Photo:
+    return storage.store(data)[0]
+
+
+def _fetch(web: "Session", store: Callable[[bytes], Photo], max_bytes: int, check: Check | None, url: str) -> Outcome:
     try:
         reply = web.download(url, max_bytes)
         if check:
             check(url, reply.body)
-        photo, _ = storage.store(reply.body)
+        photo = store(reply.body)
     except (Unacceptable, UnreadableImage) as error:
         return Outcome(url, None, "rejected", str(error))
     except WebError as error:

@@ -16,6 +16,8 @@ from pipeline.threads import cores
 FOLDER = "photos"
 UNFINISHED = ".unfinished"
 
+_decoders = threading.Semaphore(cores())  # bounds the memory that many downloads could take at once
+
 
 class Photo(NamedTuple):
     """A row of the catalog's `photos` table."""
@@ -31,11 +33,10 @@ class Storage:
     def __init__(self, root: Path, max_pixels: int) -> None:
         self._root = root
         self._max_pixels = max_pixels
-        self._decoders = threading.Semaphore(cores())  # bounds the memory that many downloads could take at once
 
     def store(self, data: bytes, at_least: Callable[[Size], int | None] | None = None) -> tuple[Photo, Image.Image]:
         """Raises `UnreadableImage`. With no `at_least` the image is tiny and grey, but all its bytes are decoded."""
-        with self._decoders:
+        with _decoders:
             decoded = decode(data, at_least or (lambda size: 1), self._max_pixels, colour=bool(at_least))
         photo_id = hashlib.sha256(data).hexdigest()
         path = f"{FOLDER}/{photo_id[:2]}/{photo_id}{decoded.suffix}"

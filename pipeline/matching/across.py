@@ -9,8 +9,8 @@ from pipeline.console import progress
 from pipeline.matching.comparison import Match, Photo
 from pipeline.matching.linking import ALL, scopes_of, stored_photo
 from pipeline.matching.matcher import Matcher
+from pipeline.stored_images import damage_error
 from pipeline.workspace import Workspace
-from taxonomy.errors import UserError
 
 
 def copies_across(ws: Workspace, ours: Mapping[str, str], other: Workspace, theirs: Mapping[str, str]) -> set[str]:
@@ -40,7 +40,7 @@ def copies_across(ws: Workspace, ours: Mapping[str, str], other: Workspace, thei
         for match in matches:
             if match.unreadable:
                 photo_id, why = match.unreadable
-                raise UserError(f"{fetch(photo_id).path} cannot be compared ({why}). Restore it from a backup.")
+                raise damage_error(fetch(photo_id).path, why)
             if match.kind:
                 found.add(match.a if match.a in theirs else match.b)
 

@@ -14,6 +14,7 @@ from pipeline.matching import views
 from pipeline.matching.alignment import at_one_scale, refine, warp_between
 from pipeline.matching.geometry import Array, area, distance, holds_centre, inverse, onto
 from pipeline.matching.likeness import SIDE, Likeness, likeness
+from pipeline.stored_images import checked_bytes
 
 # Correlations after alignment. In bold detail, distinct specimens of one species reach about 0.55 and copies 0.95.
 WORTH_DECODING = 0.78
@@ -101,7 +102,7 @@ def _alignments(guesses: list[Guess], a: Photo) -> Iterator[tuple[float, Array]]
 def _picture(photo: Photo, share: float) -> Array:
     """What is inside the frame, decoded just large enough to compare this share of each side."""
     share *= math.sqrt(area(photo.frame()))
-    image = open_image(photo.path, at_least=round(0.85 * SIDE / share))
+    image = open_image(checked_bytes(photo.path), at_least=round(0.85 * SIDE / share))
     return views.cut(np.asarray(image), photo.views["box"][-1])
 
 

@@ -3,19 +3,23 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from manifests.catalog import Catalog
+from pipeline.cluster.workers import workers
 from pipeline.console import progress
 from pipeline.images import UnreadableImage
 from pipeline.matching.comparison import Match, Photo
 from pipeline.matching.fingerprints import Fingerprint, fingerprint_of, store_fingerprints
 from pipeline.matching.matcher import Matcher
 from pipeline.matching.views import VIEW
-from pipeline.threads import ahead
+from pipeline.stored_images import checked_bytes
 from pipeline.workspace import Workspace
 
 # The wide search is slow, so its scope is the whole collection or a genus only while those are small.
@@ -23,6 +27,7 @@ ALL_UP_TO = 2500  # photos
 GENUS_UP_TO = 400
 ALL = "all"
 ROWS_PER_COMMIT = 500
+PHOTOS_PER_TASK = 32
 
 # A photo that has ever been in a split is matched for good, so that a later copy of it cannot land in another.
 TAKING_PART = """records r LEFT JOIN names n USING (given_name)
@@ -34,6 +39,14 @@ def stored_photo(ws: Workspace, photo_id: str) -> Photo:
         "SELECT path, views FROM photos JOIN sketches USING (photo_id) WHERE photo_id = ?", [photo_id]
     ).fetchone()
     return Photo(photo_id, ws.root / path, np.frombuffer(views, VIEW))
+
+
+class Scope(NamedTuple):
+    """All that the wide search needs of the catalog."""
+
+    members: list[tuple[str, bytes, bool]]
+    photos: dict[str, Photo]
+    copies: set[tuple[str, str]]  # pairs that need no comparing
 
 
 class Linker:
@@ -56,19 +69,11 @@ class Linker:
             f"""SELECT photo_id, path, width, height FROM photos WHERE photo_id IN
                 (SELECT r.photo_id FROM {TAKING_PART} AND r.photo_id NOT IN (SELECT photo_id FROM fingerprints))"""
         ).fetchall()
-
-        def read(row: tuple[str, str, int, int]) -> tuple[str, Fingerprint | None]:
-            photo_id, path, width, height = row
-            try:
-                return photo_id, fingerprint_of(self._ws.root / path, (width, height))
-            except UnreadableImage as error:
-                self.unreadable[photo_id] = str(error)
-                return photo_id, None
-
-        found = ahead(read, rows)
+        found = workers().map(partial(_read, self._ws.root), map(tuple, rows), PHOTOS_PER_TASK)
         with progress("Fingerprinting", len(rows)) as advance:
-            while batch := list(islice(found, ROWS_PER_COMMIT)):
-                store_fingerprints(self._catalog, {photo_id: one for photo_id, one in batch if one})
+            while batch := dict(islice(found, ROWS_PER_COMMIT)):
+                self.unreadable |= {key: why for key, why in batch.items() if isinstance(why, str)}
+                store_fingerprints(self._catalog, {key: one for key, one in batch.items() if not isinstance(one, str)})
                 advance(len(batch))
 
     def _match(self) -> None:
@@ -76,11 +81,13 @@ class Linker:
         self.matched = self._catalog.value("SELECT count(DISTINCT photo_id) FROM members WHERE new")
         with progress("Matching", sum(waiting.values())) as advance:
             if waiting and ALL not in waiting:
-                everyone = self._matcher("SELECT photo_id, codes, min(new) FROM members GROUP BY photo_id ORDER BY 1")
-                self._store(everyone.compact(self._not_yet_copies))
-            for scope, count in waiting.items():
-                some = self._matcher("SELECT photo_id, codes, new FROM members WHERE scope = ? ORDER BY 1", scope)
-                self._store(some.wide(self._not_yet_copies))
+                rows = self._catalog.execute("SELECT photo_id, codes, min(new) FROM members GROUP BY 1 ORDER BY 1")
+                everyone = Matcher(rows.fetchall(), partial(stored_photo, self._ws))
+                self._store(everyone.compact(self._not_yet_copies, workers()))
+            found = workers().stream(partial(map, _search), map(self._scope, waiting), len(waiting), per_task=1)
+            for (scope, count), matches in zip(waiting.items(), found, strict=True):
+                # A cluster works ahead, and so may have compared a pair that another scope has settled since.
+                self._store(match for match in matches if self._not_yet_copies(match.a, match.b))
                 with self._catalog.transaction():
                     self._catalog.execute(
                         "INSERT INTO matched SELECT photo_id, scope FROM members WHERE scope = ? AND new",
@@ -89,8 +96,15 @@ class Linker:
                     self._retry_unreadable()
                 advance(count)
 
-    def _matcher(self, query: str, *parameters: str) -> Matcher:
-        return Matcher(self._catalog.execute(query, parameters).fetchall(), lambda key: stored_photo(self._ws, key))
+    def _scope(self, name: str) -> Scope:
+        rows = self._catalog.execute("SELECT photo_id, codes, new FROM members WHERE scope = ? ORDER BY 1", [name])
+        members = list(map(tuple, rows))
+        copies = self._catalog.execute(
+            """SELECT photo_a, photo_b FROM links
+               WHERE kind = 'copy' AND photo_a IN (SELECT photo_id FROM members WHERE scope = ?)""",
+            [name],
+        )
+        return Scope(members, {key: stored_photo(self._ws, key) for key, *_ in members}, set(map(tuple, copies)))
 
     def _not_yet_copies(self, a: str, b: str) -> bool:
         return bool(self._catalog.value("SELECT kind FROM links WHERE photo_a = ? AND photo_b = ?", [a, b]) != "copy")
@@ -111,6 +125,19 @@ class Linker:
 
     def _retry_unreadable(self) -> None:
         self._catalog.execute_many("DELETE FROM matched WHERE photo_id = ?", [[key] for key in self.unreadable])
+
+
+def _read(root: Path, row: tuple[str, str, int, int]) -> tuple[str, Fingerprint | str]:
+    """The photo's id and its fingerprint, or why it has none."""
+    photo_id, path, width, height = row
+    try:
+        return photo_id, fingerprint_of(checked_bytes(root / path), (width, height))
+    except UnreadableImage as error:
+        return photo_id, str(error)
+
+
+def _search(scope: Scope) -> list[Match]:
+    return list(Matcher(scope.members, scope.photos.__getitem__).wide(lambda a, b: (a, b) not in scope.copies))
 
 
 def _list_members(catalog: Catalog) -> None:

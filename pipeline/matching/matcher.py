@@ -6,13 +6,13 @@ from itertools import chain, islice, pairwise
 
 import numpy as np
 
+from pipeline.cluster.workers import LOCAL, Workers
 from pipeline.matching.codes import COMPACT, Windows
 from pipeline.matching.compact_search import compact_search
 from pipeline.matching.comparison import Guess, Match, Photo, compare
 from pipeline.matching.geometry import POSES, Array, inverse, onto
 from pipeline.matching.proposals import Shelf
 from pipeline.matching.wide_search import CROPS, Effort, effort_for, wide_search
-from pipeline.threads import ahead
 
 PAIRS_PER_TASK = 8
 Wanted = Callable[[str, str], bool]  # whether to compare two photos; gets the lesser key first
@@ -29,17 +29,19 @@ class Matcher:
         new = np.array([row[2] for row in rows], bool)
         self._shelf = Shelf(np.arange(len(rows)).repeat(views), new.repeat(views), codes)
 
-    def compact(self, wanted: Wanted) -> Iterator[Match]:
-        return self._confirm(compact_search(self._shelf), COMPACT, wanted)
+    def compact(self, wanted: Wanted, workers: Workers = LOCAL) -> Iterator[Match]:
+        return self._confirm(compact_search(self._shelf), COMPACT, wanted, workers)
 
     def wide(self, wanted: Wanted, effort: Effort | None = None) -> Iterator[Match]:
         pixels = np.concatenate([self._fetch(key).views["pixels"] for key in self._keys])
-        return self._confirm(wide_search(self._shelf, pixels, effort or effort_for(len(self._keys))), CROPS, wanted)
+        return self._confirm(
+            wide_search(self._shelf, pixels, effort or effort_for(len(self._keys))), CROPS, wanted, LOCAL
+        )
 
-    def _confirm(self, hits: Array, windows: Windows, wanted: Wanted) -> Iterator[Match]:
+    def _confirm(self, hits: Array, windows: Windows, wanted: Wanted, workers: Workers) -> Iterator[Match]:
         pairs = self._guesses_by_pair(hits, windows, wanted)
         tasks = iter(lambda: list(islice(pairs, PAIRS_PER_TASK)), [])
-        return chain.from_iterable(ahead(lambda task: list(map(compare, task)), tasks))
+        return chain.from_iterable(workers.map(lambda task: list(map(compare, task)), tasks, per_task=4))
 
     def _guesses_by_pair(self, hits: Array, windows: Windows, wanted: Wanted) -> Iterator[list[Guess]]:
         first, second = np.sort(self._shelf.owner[np.stack([hits["host"], hits["guest"]])], axis=0)

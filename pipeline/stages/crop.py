@@ -1,7 +1,10 @@
 """Crop: finds the animals in each kept photo and cuts them out."""
 
 from pathlib import Path
+from typing import Any
 
+from manifests.catalog import Catalog
+from pipeline.cluster.workers import working_on
 from pipeline.cropping.detectors import Detectors, adopt
 from pipeline.cropping.jobs import list_jobs
 from pipeline.cropping.results import CropResult
@@ -11,6 +14,7 @@ from pipeline.stages.dedup import dedup
 from pipeline.workspace import Workspace, WorkspaceLike, open_workspace
 
 TABLES = ("pictures", "names", "taxa", "crops")
+COUNTED_TABLES = ("crops", "pictures", "records", "triage", "decisions", "names")  # those behind crop_state
 
 
 def crop(
@@ -21,9 +25,13 @@ def crop(
     whole: bool | None = None,
     margin: float | None = None,
     detector: str | Path | None = None,
+    ray: str | None = None,
 ) -> CropResult:
-    """Searches the photos that are new, or whose settings changed. The options hold for later calls too."""
-    with open_workspace(workspace) as ws:
+    """Searches the photos that are new, or whose settings changed. The options hold for later calls too.
+
+    `ray` does not: it is the address of a cluster that does this call's per-photo work.
+    """
+    with open_workspace(workspace) as ws, working_on(ray, ws.root):
         options = {"target": target, "larvae": larvae, "whole": whole, "margin": margin}
         options["detector"] = None if detector is None else adopt(ws, detector)
         settings = ws.settings.resolve(CropSettings, **options)
@@ -36,12 +44,7 @@ def crop(
             searched, notes = _update(ws, settings, detectors)
             ws.catalog.remember("crop", _stamp(ws))
         triage(ws)
-        counts = ws.catalog.mapping("SELECT status, count(*) FROM crop_state GROUP BY status")
-        reasons = ws.catalog.mapping(
-            "SELECT flags, count(*) FROM crop_state WHERE status = 'pending' GROUP BY flags ORDER BY 2 DESC"
-        )
-        accepted, pending, rejected = (counts.get(status, 0) for status in ("accepted", "pending", "rejected"))
-        result = CropResult(accepted, pending, rejected, reasons, searched, notes)
+        result = CropResult(**_counts(ws.catalog), searched=searched, notes=notes)
         return ws.finish(result, worked=bool(searched or notes))
 
 
@@ -53,6 +56,19 @@ def is_up_to_date(ws: Workspace) -> bool:
 def _stamp(ws: Workspace) -> str:
     settings = ws.settings.resolve(CropSettings)
     return ws.catalog.stamp(TABLES, [settings.model_dump(), Detectors(ws, settings.detector).key])
+
+
+def _counts(catalog: Catalog) -> dict[str, Any]:
+    """Remembered, since every later stage runs this one first."""
+    last, stamp = catalog.recall("crop.counts", {}), catalog.stamp(COUNTED_TABLES)
+    if last.get("stamp") != stamp:
+        groups = catalog.execute("SELECT status, flags, count(*) FROM crop_state GROUP BY 1, 2 ORDER BY 3 DESC, 2")
+        last = {"stamp": stamp, "groups": list(map(list, groups))}
+        catalog.remember("crop.counts", last)
+    counts: dict[str, Any] = {"accepted": 0, "pending": 0, "rejected": 0}
+    for status, _, count in last["groups"]:
+        counts[status] += count
+    return counts | {"pending_reasons": {flags: n for status, flags, n in last["groups"] if status == "pending"}}
 
 
 def _update(ws: Workspace, settings: CropSettings, detectors: Detectors) -> tuple[dict[str, int], list[str]]:

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.cluster.workers import working_on
 from pipeline.console import counted, warn
 from pipeline.naming.map_file import is_applied
 from pipeline.settings.dedup import DedupSettings
@@ -50,12 +51,15 @@ class DedupResult:
         return f"{text}\n{self.overlap.summary()}" if self.overlap else text
 
 
-def dedup(workspace: WorkspaceLike = None, *, against: str | os.PathLike[str] | None = None) -> DedupResult:
+def dedup(
+    workspace: WorkspaceLike = None, *, against: str | os.PathLike[str] | None = None, ray: str | None = None
+) -> DedupResult:
     """Finds copies, label conflicts and placeholders among the photos that are new since the last run.
 
     With `against`, it also reports which photos in that folder are in this dataset, and changes nothing for them.
+    `ray` is the address of a cluster that does the per-photo work.
     """
-    with open_workspace(workspace) as ws:
+    with open_workspace(workspace) as ws, working_on(ray, ws.root):
         folder = None if against is None else Path(against).expanduser().absolute()
         files = photos_under(folder) if folder else []
         apply_name_map(ws)
@@ -109,5 +113,5 @@ def _report_unreadable(ws: Workspace, photos: list[str]) -> None:
     first = ws.root / ws.catalog.value("SELECT path FROM photos WHERE photo_id = ?", photos[:1])
     warn(
         f"Left out {counted(len(photos), 'stored photo')} that went missing or got damaged, such as {first}. "
-        "Restore the files and run this again; `pipeline verify` lists them all."
+        "Run `pipeline verify --repair`, and then this again."
     )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from manifests.schemas import PHOTOS
+from pipeline.cluster.workers import working_on
 from pipeline.settings import validated
 from pipeline.settings.ingest import Description, IngestSettings
 from pipeline.settings.services import ServicesSettings
@@ -41,12 +42,13 @@ def ingest(
     allow_private_hosts: bool | None = None,
     refresh: bool = False,
     dry_run: bool = False,
+    ray: str | None = None,
 ) -> IngestResult:
     """Each input is a Latin name, a checklist, a folder, a table of URLs, a Darwin Core Archive or a dataset.parquet.
 
     With none, it tops up and retries the earlier ones, or reads `species.txt`. `per_species`, `allow_licenses`, `size`
-    and `subspecies` are remembered for the workspace. The last four options hold for this call alone, and the others
-    are remembered for the inputs that they came with. docs/sources.md explains them all.
+    and `subspecies` are remembered for the workspace. The last five options hold for this call alone, and the others
+    are remembered for the inputs that they came with. docs/sources.md explains them, and docs/cluster.md `ray`.
     """
     from pipeline.ingesting import inputs as given
     from pipeline.ingesting.job import Job
@@ -75,7 +77,7 @@ def ingest(
                 f"--{next(iter(stated)).replace('_', '-')} describes a folder or a table of URLs, so give one with it. "
                 "For Latin names, see --source, --allow-licenses and --basis."
             )
-    with scratch_copy(root) if dry_run else on_trial(workspace) as ws:
+    with scratch_copy(root) if dry_run else on_trial(workspace) as ws, working_on(None if dry_run else ray, root):
         settings = ws.settings.resolve(IngestSettings, **shared)
         services = ws.settings.resolve(ServicesSettings, offline=offline, allow_private_hosts=allow_private_hosts)
         plans = {

@@ -34,6 +34,7 @@ def run(
     whole: bool | None = None,
     ratio: Sequence[float | str] | None = None,
     epochs: int | None = None,
+    ray: str | None = None,
 ) -> RunResult:
     """Takes what `ingest` takes. Each stage does only what is missing; its other options are in pipeline.toml."""
     # A mistyped option should not come to light only after an hour of downloading.
@@ -41,9 +42,9 @@ def run(
     validated(SplitSettings, {"ratio": ratio} if ratio is not None else {})
     validated(TrainSettings, {"epochs": epochs})
     return RunResult(
-        ingest(*inputs, workspace=workspace, per_species=per_species, offline=offline),
-        dedup(workspace=workspace),
-        crop(workspace=workspace, target=target, whole=whole),
+        ingest(*inputs, workspace=workspace, per_species=per_species, offline=offline, ray=ray),
+        dedup(workspace=workspace, ray=ray),
+        crop(workspace=workspace, target=target, whole=whole, ray=ray),
         split(workspace=workspace, ratio=ratio),
         train(workspace=workspace, epochs=epochs),
     )
