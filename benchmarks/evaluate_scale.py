@@ -2,7 +2,7 @@
 
     python -m benchmarks.evaluate_scale [--crops 175000] [--species 3000] [--keep DIR]
 
-The run is made up: a long tail of species, answers that are better for common ones, and embeddings of 5,000 numbers
+The run is made up: a long tail of species, answers that are better for common ones, and embeddings of 9,024 numbers
 that cluster by taxon. Everything else is the real command in a new process: imports, UMAP's compilation, the cost and
 Grad-CAM of two untrained ResNet-50, and the page.
 """
@@ -143,7 +143,7 @@ def _prepare(root: Path, crops: int, species: int) -> None:
 
 
 def _measure(root: Path) -> str:
-    page = evaluate_without_forward_pass(root, 5000).report
+    page = evaluate_without_forward_pass(root, 9024).report
     usage = resource.getrusage(resource.RUSAGE_SELF)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     seconds = usage.ru_utime + usage.ru_stime
