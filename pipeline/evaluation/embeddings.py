@@ -18,6 +18,7 @@ Vectors = NDArray[np.float32]
 
 SILHOUETTE_CROPS = 10_000
 UMAP_CROPS = 4_000
+ROW_GROUP = 500  # Parquet needs several times the memory of the rows that it works on
 NEIGHBOURS, MIN_DIST = 50, 0.5  # the paper's settings
 
 
@@ -72,9 +73,10 @@ def umap_layout(vectors: Vectors) -> Vectors:
 def write_embeddings(path: Path, sample_ids: list[str], vectors: Vectors) -> None:
     column = pa.FixedSizeListArray.from_arrays(vectors.astype(np.float16).ravel(), vectors.shape[1])
     with replacing(path) as partial:
-        pq.write_table(pa.table({"sample_id": sample_ids, "embedding": column}), partial, use_dictionary=False)
+        pq.write_table(pa.table({"sample_id": sample_ids, "embedding": column}), partial, ROW_GROUP, use_dictionary=False)
 
 
 def read_embeddings(path: Path) -> Vectors:
-    column = pq.read_table(path)["embedding"].combine_chunks()
-    return np.array(column.flatten(), np.float32).reshape(len(column), -1)
+    with pq.ParquetFile(path) as file:
+        columns = (batch["embedding"] for batch in file.iter_batches(ROW_GROUP, columns=["embedding"]))
+        return np.concatenate([np.array(part.flatten()).reshape(len(part), -1) for part in columns], dtype=np.float32)
