@@ -72,8 +72,9 @@ def umap_layout(vectors: Vectors) -> Vectors:
 
 def write_embeddings(path: Path, sample_ids: list[str], vectors: Vectors) -> None:
     column = pa.FixedSizeListArray.from_arrays(vectors.astype(np.float16).ravel(), vectors.shape[1])
+    table = pa.table({"sample_id": sample_ids, "embedding": column})
     with replacing(path) as partial:
-        pq.write_table(pa.table({"sample_id": sample_ids, "embedding": column}), partial, ROW_GROUP, use_dictionary=False)
+        pq.write_table(table, partial, ROW_GROUP, use_dictionary=False)
 
 
 def read_embeddings(path: Path) -> Vectors:
