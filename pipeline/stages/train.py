@@ -62,8 +62,10 @@ def train(
     from pipeline.training.team import assembled
 
     with assembled() as team:  # started by torchrun
-        result = _lead(workspace, name, remember, options, team) if team.leads else _follow(workspace, team)
-        return cast(TrainResult, team.share(result))
+        if team.leads:
+            return cast(TrainResult, team.share(_lead(workspace, name, remember, options, team)))
+        _follow(workspace, team)
+        return cast(TrainResult, team.share())
 
 
 def _lead(
