@@ -42,7 +42,7 @@ def draw_photo(species: str, seed: int, size: tuple[int, int] = SIZE) -> tuple[I
     rng = random.Random(f"{species} {seed}")
     photo = draw_meadow(rng.getrandbits(32), size)
     side = min(size) * rng.uniform(0.5, 0.8)
-    animal = _butterfly(PATTERNS[species], rng)
+    animal = draw_butterfly(PATTERNS[species], rng)
     animal = animal.resize((round(side * rng.uniform(0.85, 1.1)), round(side)), Image.Resampling.LANCZOS)
     animal = animal.rotate(rng.uniform(-50, 50), Image.Resampling.BICUBIC, expand=True)
     animal = animal.crop(animal.getbbox())
@@ -84,7 +84,8 @@ def draw_meadow(seed: int, size: tuple[int, int] = SIZE) -> Image.Image:
     return meadow.filter(ImageFilter.GaussianBlur(0.8))
 
 
-def _butterfly(pattern: Pattern, rng: random.Random) -> Image.Image:
+def draw_butterfly(pattern: Pattern, rng: random.Random) -> Image.Image:
+    """The animal alone, head up, on a transparent square."""
     right = Image.alpha_composite(_wing(HINDWING, pattern, rng), _wing(FOREWING, pattern, rng))
     ImageDraw.Draw(right).line([_at(0.005, -0.1), _at(0.04, -0.22), _at(0.1, -0.3)], "#1b1511", 4, "curve")
     animal = Image.alpha_composite(right, ImageOps.mirror(right))
