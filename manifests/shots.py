@@ -2,8 +2,9 @@
 
 MANY_ABOVE = 100
 FEW_BELOW = 30
-SHOT_GROUPS = ("many", "medium", "few")
+FEWEST = {"many": MANY_ABOVE + 1, "medium": FEW_BELOW, "few": 0}  # a species is in the first group that it reaches
+SHOT_GROUPS = tuple(FEWEST)
 
 
 def shot_group(count: int) -> str:
-    return "many" if count > MANY_ABOVE else "few" if count < FEW_BELOW else "medium"
+    return next(group for group, fewest in FEWEST.items() if count >= fewest)

@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 
 from manifests.atomic import replacing
 from manifests.catalog import Catalog
-from manifests.parquet import emit
-from manifests.schemas import CROPS, PHOTOS, TAXA, Manifest
+from manifests.journal import start_journal
+from manifests.parquet import emit, keep_track
+from manifests.schemas import CROPS, DATASET, PHOTOS, TAXA, Manifest
 from pipeline.console import say
 from pipeline.settings import Settings
 from taxonomy.errors import UserError
@@ -23,7 +24,7 @@ CATALOG_FILE = "catalog.sqlite"
 SETTINGS_FILE = "pipeline.toml"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 NEW_SETTINGS = """\
-# Settings of this dataset; docs/workspace.md lists them all. An option on the command line overrides them.
+# Settings of this dataset; docs/reference.md lists them all. An option on the command line overrides them.
 # For example:
 #
 # [split]
@@ -48,6 +49,7 @@ class Workspace:
         self.cache = root / "cache"
         self.depth = 0  # how many stages are running on behalf of a later one
         self._locked = False
+        start_journal(catalog)
 
     def manifest_path(self, manifest: Manifest) -> Path:
         return self.root / "manifests" / f"{manifest.name}.parquet"
@@ -59,6 +61,7 @@ class Workspace:
     def finish(self, result: R, *, worked: bool = True) -> R:
         """Ends a stage: refreshes the manifests and says what was done. An idle earlier stage stays silent."""
         self.emit(PHOTOS, CROPS, TAXA)
+        keep_track(self.catalog, DATASET)
         return self.report(result) if worked or self.depth == 0 else result
 
     def report(self, result: R) -> R:
@@ -96,7 +99,15 @@ WorkspaceLike: TypeAlias = Workspace | str | os.PathLike[str] | None
 def workspace_root(where: WorkspaceLike) -> Path:
     if isinstance(where, Workspace):
         return where.root
-    return Path(where or os.environ.get("PIPELINE_WORKSPACE") or DEFAULT_FOLDER).expanduser().absolute()
+    if chosen := where or os.environ.get("PIPELINE_WORKSPACE"):
+        return Path(chosen).expanduser().absolute()
+    root = Path(DEFAULT_FOLDER).absolute()
+    around = (
+        folder for folder in root.parents if (folder / CATALOG_FILE).exists() and (folder / SETTINGS_FILE).exists()
+    )
+    if not (root / CATALOG_FILE).exists() and (inside := next(around, None)):
+        raise UserError(f"You are inside the dataset {inside}. Name it with -w, or run this from the folder above it.")
+    return root
 
 
 @contextmanager
@@ -114,9 +125,7 @@ def open_workspace(where: WorkspaceLike, *, create: bool = False, lock: bool = T
             stack.enter_context(_explaining_faults(root))
             if not (root / CATALOG_FILE).exists():
                 if not create:
-                    raise UserError(
-                        f"There is no dataset in {root}. Start one with `pipeline ingest`, or name another with -w DIR."
-                    )
+                    raise UserError(_no_dataset(root))
                 _create_folder(root)
             elif not (root / CATALOG_FILE).stat().st_size and (root / "manifests" / "photos.parquet").exists():
                 raise UserError(f"{root / CATALOG_FILE} has been emptied. Restore it from a backup.")
@@ -143,6 +152,12 @@ def _explaining_faults(root: Path) -> Iterator[None]:
                 "free some space, and run this command again."
             ) from error
         raise
+
+
+def _no_dataset(root: Path) -> str:
+    beside = sorted(path.parent.name for path in root.parent.glob(f"*/{CATALOG_FILE}"))
+    others = f" Datasets in {root.parent}: {', '.join(beside[:5])}." if beside else ""
+    return f"There is no dataset in {root}. Start one with `pipeline ingest`, or name another with -w DIR.{others}"
 
 
 def _create_folder(root: Path) -> None:

@@ -36,6 +36,14 @@ LEFT JOIN triage t USING (sample_id)
 LEFT JOIN decisions d ON d.decision_id = (SELECT max(decision_id) FROM decisions WHERE sample_id = c.sample_id)
 LEFT JOIN names n ON n.given_name = coalesce(d.given_name, r.given_name);
 
+-- Those of them that await review, without a pass over all.
+CREATE TEMP VIEW queued_crops AS
+SELECT * FROM crop_state WHERE queued AND sample_id IN (
+    SELECT sample_id FROM triage
+    UNION ALL SELECT sample_id FROM crops WHERE doubt IS NOT NULL
+    UNION ALL SELECT sample_id FROM pictures CROSS JOIN crops USING (photo_id) WHERE conflict
+);
+
 -- The photos that a person has said are not duplicates.
 CREATE TEMP VIEW separate_photos AS
 SELECT photo_id FROM (SELECT photo_id, separate, max(decision_id) FROM duplicate_decisions GROUP BY photo_id)

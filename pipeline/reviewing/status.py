@@ -57,7 +57,7 @@ def review_status(catalog: Catalog) -> ReviewStatus:
     reasons: Counter[str] = Counter()
     queued = pending = 0
     for flags, count, waiting in catalog.execute(
-        "SELECT flags, count(*), sum(status = 'pending') FROM crop_state WHERE queued GROUP BY flags"
+        "SELECT flags, count(*), sum(status = 'pending') FROM queued_crops GROUP BY flags"
     ):
         reasons.update(dict.fromkeys(reasons_in(flags), count))
         queued, pending = queued + count, pending + waiting

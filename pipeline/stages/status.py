@@ -1,11 +1,13 @@
 """Status: where the dataset stands, and what to run next. It only reads, so it can run beside any stage."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from manifests.schemas import DATASET
+from manifests.parquet import current_columns
+from manifests.schemas import CROPS, DATASET, PHOTOS
 from manifests.splitting.model import SPLITS
 from pipeline.console import counted, tallied
 from pipeline.reviewing.status import ReviewStatus, review_status
@@ -47,7 +49,7 @@ class Status:
             lines.append(f"names:   {self.unresolved_names:,} unresolved; `pipeline taxonomy` lists them")
         lines += [
             f"crops:   {_tally(self.crops)}{self._mark('crop', self.crops)}",
-            "review:  " + "\n         ".join(self.review.lines()),
+            *(["review:  " + "\n         ".join(self.review.lines())] if self.crops else []),
             f"dataset: {_tally(self.samples)}{self._mark('split', self.samples)}",
             *(
                 f"{name + ':':8} {describe_metrics(metrics) if metrics else 'Not finished.'}"
@@ -78,23 +80,24 @@ class Status:
 def status(*, workspace: WorkspaceLike = None) -> Status:
     with open_workspace(workspace, lock=False) as ws:
         catalog = ws.catalog
-        records = catalog.mapping("SELECT status, count(*) FROM record_state GROUP BY 1 ORDER BY 2 DESC")
-        crops = catalog.mapping("SELECT status, count(*) FROM crop_state GROUP BY 1")
-        species = _species(ws)
-        samples = catalog.mapping("SELECT split, count(*) FROM samples GROUP BY 1")
-        samples = {name: samples[name] for name in SPLITS if name in samples}
+        (records,) = current_columns(catalog, PHOTOS, ws.manifest_path(PHOTOS), ["status"])
+        crops = current_columns(catalog, CROPS, ws.manifest_path(CROPS), ["status", "species", "photo_id"])
+        splits: dict[str, Counter[str]] = defaultdict(Counter)
+        for species, name, count in catalog.execute("SELECT species, split, count(*) FROM samples GROUP BY 1, 2"):
+            splits[species][name] = count
+        samples = {name: total for name in SPLITS if (total := sum(counts[name] for counts in splits.values()))}
         review, outdated = review_status(catalog), _outdated(ws)
         next_command = outdated[0] if outdated else None
         if next_command == "split" and review.pending and not samples:
             next_command = "review"
         result = Status(
             workspace=ws.root,
-            records=records,
+            records=dict(sorted(Counter(records).items(), key=lambda item: (-item[1], item[0]))),
             unresolved_names=catalog.value("SELECT count(*) FROM names WHERE species IS NULL"),
-            crops=crops,
+            crops=dict(sorted(Counter(crops[0]).items())),
             review=review,
             samples=samples,
-            species=species,
+            species=_species(crops, splits),
             runs={run.name: run.read("metrics") for run in list_runs(ws.root)},
             outdated=outdated,
             next_command=next_command or ("review" if review.queued else None),
@@ -117,17 +120,19 @@ def _outdated(ws: Workspace) -> list[str]:
     return next((stages[index:] for index, stage in enumerate(stages) if not current[stage]), [])
 
 
-def _species(ws: Workspace) -> list[SpeciesStatus]:
-    splits: dict[str, Counter[str]] = defaultdict(Counter)
-    for species, name, count in ws.catalog.execute("SELECT species, split, count(*) FROM samples GROUP BY 1, 2"):
-        splits[species][name] = count
-    rows = ws.catalog.execute(
-        """SELECT species, count(*), avg(accepted) FROM (
-               SELECT species, max(status = 'accepted') AS accepted FROM crop_state
-               WHERE species IS NOT NULL GROUP BY photo_id, species
-           ) GROUP BY species ORDER BY 3, 1"""
-    )
-    return [SpeciesStatus(*row, *(splits[row[0]][name] for name in SPLITS)) for row in rows]
+def _species(crops: list[list[Any]], splits: Mapping[str, Counter[str]]) -> list[SpeciesStatus]:
+    photos: dict[str, set[str]] = defaultdict(set)
+    accepted: dict[str, set[str]] = defaultdict(set)
+    for state, species, photo in zip(*crops, strict=True):
+        photos[species].add(photo)
+        if state == "accepted":
+            accepted[species].add(photo)
+    rows = [
+        SpeciesStatus(species, len(ids), len(accepted[species]) / len(ids), *(splits[species][name] for name in SPLITS))
+        for species, ids in photos.items()
+        if species
+    ]
+    return sorted(rows, key=lambda row: (row.accepted_share, row.species))
 
 
 def _tally(counts: dict[str, int]) -> str:
