@@ -10,6 +10,7 @@ install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/pipeline demo
+	@echo "To use the pipeline command, first run: source $(BIN)/activate"
 
 test: .venv/installed-dev test-programs
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
@@ -21,6 +22,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 .venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("This needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install $(TORCH)
 	$(BIN)/pip install -e .

@@ -10,6 +10,8 @@ import typer
 
 from pipeline.console import console
 
+FOR_REAL = "the same command without --dry-run"
+
 WorkspaceOption = Annotated[
     Path | None,
     typer.Option(
@@ -25,4 +27,8 @@ def conclude(result: Any, as_json: bool, workspace: Path | None, next_command: s
         print(json.dumps(asdict(result), indent=2, default=str))
     if next_command:
         where = f" -w {shlex.quote(str(workspace))}" if workspace else ""
-        console.print(f"Next: pipeline {next_command}{where}", style="bold")
+        suggest(f"pipeline {next_command}{where}")
+
+
+def suggest(step: str) -> None:
+    console.print(f"Next: {step}", style="bold")

@@ -6,22 +6,22 @@ from typing import Annotated
 import typer
 
 import pipeline
-from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
-from pipeline.console import say
+from pipeline.cli.common import FOR_REAL, JsonOption, WorkspaceOption, conclude, suggest
 
 
 def compare(
     runs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[RUN... | STUDY]",
+            metavar="RUN",
             help="Finished runs; or a study to train: a .toml file, paper-a or paper-b. Default: all finished runs.",
         ),
     ] = None,
     name: Annotated[
-        str | None, typer.Option(help="The folder under comparisons/. Default: runs, or the study's.")
+        str | None,
+        typer.Option("--name", metavar="NAME", help="The folder under comparisons/. Default: runs, or the study's."),
     ] = None,
-    on: Annotated[Path | None, typer.Option(metavar="DIR", help="Also score on this other workspace.")] = None,
+    on: Annotated[Path | None, typer.Option(metavar="WORKSPACE", help="Also score another collection.")] = None,
     skip: Annotated[
         list[str] | None, typer.Option(metavar="MODEL", help="Leave a study's model out. Repeat it.")
     ] = None,
@@ -47,4 +47,4 @@ def compare(
     best = max(result.models, key=lambda row: row["top1"], default=None)
     conclude(result, as_json, workspace, f"evaluate {result.runs[best['model']][0]}" if best else None)
     if dry_run:
-        say("Next: the same command without --dry-run")
+        suggest(FOR_REAL)

@@ -8,6 +8,7 @@ import typer
 import pipeline
 from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
 from pipeline.cli.crop import TargetOption
+from pipeline.cli.help import Command
 
 BOX_FILES = "a COCO .json, a table with file, x0, y0, x1, y1, or a folder of VOC or YOLO files."
 PhotosOption = Annotated[
@@ -20,7 +21,7 @@ CategoryOption = Annotated[
 detector = typer.Typer(no_args_is_help=True, help="Train a Faster R-CNN, or score one against true boxes.")
 
 
-@detector.command()
+@detector.command(cls=Command)
 def train(
     boxes: Annotated[Path | None, typer.Option(metavar="PATH", help=f"Also learn from {BOX_FILES}")] = None,
     photos: PhotosOption = None,
@@ -44,7 +45,7 @@ def train(
     conclude(result, as_json, workspace, "crop")
 
 
-@detector.command()
+@detector.command(cls=Command)
 def evaluate(
     boxes: Annotated[Path, typer.Argument(metavar="BOXES", help=f"The true boxes: {BOX_FILES}")],
     photos: PhotosOption = None,

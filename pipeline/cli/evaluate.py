@@ -9,7 +9,9 @@ from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
 
 
 def evaluate(
-    run: Annotated[str | None, typer.Argument(help="The run's name. Default: the newest finished run.")] = None,
+    run: Annotated[
+        str | None, typer.Argument(metavar="RUN", help="The run's name. Default: the newest finished run.")
+    ] = None,
     on: Annotated[
         str | None,
         typer.Option(metavar="WORKSPACE", help="Score another collection instead, without copies of training photos."),

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 import pipeline
-from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
-from pipeline.console import console
+from pipeline.cli.common import JsonOption, WorkspaceOption, conclude, suggest
 from taxonomy.errors import UserError
 
 export = typer.Typer()
@@ -49,4 +48,4 @@ def export_dataset(
         format or "folders", workspace=workspace, to=to, release=release, allow_licenses=allow_licenses or "open"
     )
     conclude(result, as_json, workspace, None)
-    console.print(f"Next: read {result.folder / 'README.md'}, which shows how to load and cite it", style="bold")
+    suggest(f"read {result.folder / 'README.md'}, which shows how to load and cite it")

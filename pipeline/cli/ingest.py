@@ -6,7 +6,7 @@ import typer
 
 import pipeline
 from pipeline.cli.cluster import RayOption
-from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
+from pipeline.cli.common import FOR_REAL, JsonOption, WorkspaceOption, conclude, suggest
 from pipeline.settings.ingest import SOURCE_NAMES
 
 
@@ -57,7 +57,7 @@ def ingest(
     own_splits: Annotated[bool | None, _fact(None, "Keep a benchmark's train, val and test.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what is available, and store nothing.")] = False,
     refresh: Annotated[bool, typer.Option("--refresh", help="Read every file and ask every service again.")] = False,
-    offline: Annotated[bool, typer.Option("--offline", help="Contact no service. Also PIPELINE_OFFLINE=1.")] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Contact no photo or name service.")] = False,
     allow_private_hosts: Annotated[
         bool, typer.Option("--allow-private-hosts", help="Let photo URLs lead to this machine or its network.")
     ] = False,
@@ -96,3 +96,5 @@ def ingest(
         ray=ray,
     )
     conclude(result, as_json, workspace, None if dry_run else "split" if result.rebuilt else "review")
+    if dry_run:
+        suggest(FOR_REAL)

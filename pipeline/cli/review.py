@@ -16,7 +16,10 @@ def review(
         list[str] | None, typer.Option(metavar="NAME", help="Only this species. May be repeated.")
     ] = None,
     reason: Annotated[
-        list[str] | None, typer.Option(help=f"Only this reason. May be repeated. One of: {', '.join(ADVICE)}.")
+        list[str] | None,
+        typer.Option(
+            "--reason", metavar="REASON", help=f"Only this reason. May be repeated. One of: {', '.join(ADVICE)}."
+        ),
     ] = None,
     all_crops: Annotated[bool, typer.Option("--all", help="Also the crops that are not queued.")] = False,
     export: Annotated[
@@ -29,7 +32,9 @@ def review(
     reviewer: Annotated[
         str | None, typer.Option(metavar="NAME", help="Who decides, for the log. Default: your login name.")
     ] = None,
-    port: Annotated[int | None, typer.Option(help="The App's port. Default: 5151, or any free one.")] = None,
+    port: Annotated[
+        int | None, typer.Option("--port", metavar="PORT", help="The App's port. Default: 5151, or any free one.")
+    ] = None,
     wait: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="With no terminal, end after this long without a browser. Default: 60."),

@@ -16,9 +16,11 @@ from pipeline.stages.demo import DEMO_FOLDER
 def run(
     inputs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[INPUT]...", help="Latin names, checklists or folders, as for ingest."),
+        typer.Argument(metavar="INPUT", help="Latin names, checklists or folders, as for ingest."),
     ] = None,
-    per_species: Annotated[int | None, typer.Option(metavar="N", help="Photos to download. Default: 500.")] = None,
+    per_species: Annotated[
+        int | None, typer.Option(metavar="N", help="Photos to get of each species. Default: 500.")
+    ] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Contact no photo or name service.")] = False,
     target: TargetOption = None,
     whole: WholeOption = None,
@@ -42,7 +44,7 @@ def run(
         epochs=epochs,
         ray=ray,
     )
-    conclude(result, as_json, workspace, "review" if result.crop.pending else "status")
+    conclude(result, as_json, workspace, "review" if result.crop.pending else "evaluate")
 
 
 def demo(

@@ -15,9 +15,12 @@ def serve(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="0.0.0.0 opens it to your network, behind a token.")
     ] = LOOPBACK,
-    port: Annotated[int | None, typer.Option(help=f"Default: {USUAL_PORT}, or any free one.")] = None,
+    port: Annotated[
+        int | None, typer.Option("--port", metavar="PORT", help=f"Default: {USUAL_PORT}, or any free one.")
+    ] = None,
     token: Annotated[
-        str | None, typer.Option(help="A token of your own, or $PIPELINE_TOKEN. Default: a new one, off loopback.")
+        str | None,
+        typer.Option(metavar="TEXT", help="A token of your own, or $PIPELINE_TOKEN. Default: a new one, off loopback."),
     ] = None,
     sightings: Annotated[bool, typer.Option(help="Let visitors send photos to the workspace, for review.")] = True,
     run: RunOption = None,

@@ -13,7 +13,9 @@ from pipeline.cli.common import JsonOption, WorkspaceOption, conclude
 def taxonomy(
     checklist: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE]", help="A list of species, or one name. Default: the dataset's own names."),
+        typer.Argument(
+            metavar="FILE", help="A list of species, or one name in quotes. Default: the dataset's own names."
+        ),
     ] = None,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Ask the services again, and show what would change.")

@@ -18,11 +18,17 @@ RECIPES = (
 
 
 def train(
-    name: Annotated[str | None, typer.Option(help="The run's folder under runs/. Default: run-1, run-2, ...")] = None,
-    recipe: Annotated[str | None, typer.Option(help=RECIPES)] = None,
-    method: Annotated[str | None, typer.Option(help=f"{', '.join(get_args(MethodName))}. Default: the first.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="The run's folder under runs/. Default: run-1, run-2, ..."),
+    ] = None,
+    recipe: Annotated[str | None, typer.Option(metavar="NAME", help=RECIPES)] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"{', '.join(get_args(MethodName))}. Default: the first.")
+    ] = None,
     backbone: Annotated[
-        str | None, typer.Option(help="A timm network such as resnet50.a1_in1k, a model's folder, or bioclip.")
+        str | None,
+        typer.Option(metavar="NAME", help="A timm network such as resnet50.a1_in1k, a model's folder, or bioclip."),
     ] = None,
     weights: Annotated[Path | None, typer.Option(metavar="FILE", help="The backbone's pretrained weights.")] = None,
     teacher: Annotated[str | None, typer.Option(metavar="RUN", help="A finished run to distil.")] = None,

@@ -43,7 +43,10 @@ class Settings:
         try:
             self._file = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from error
+            raise UserError(
+                f"{path} is not valid TOML in UTF-8: {error}. "
+                'Text goes in quotes and a list in brackets, as in size = "large" or ratio = [0.6, 0.1, 0.3].'
+            ) from error
         if self._file:
             validated(SettingsFile, self._file, f"{path}: ")
 
