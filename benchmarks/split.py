@@ -88,8 +88,7 @@ def splitter(folder: Path, group_by: str, peer: bool) -> str:
     labels = np.unique([sample.species for sample in samples], return_inverse=True)[1]
 
     def ours() -> Any:
-        splits = plan_split(samples, known, RATIO).splits
-        return [SPLITS.index(splits[group]) for group in groups]
+        return list(map(SPLITS.index, plan_split(samples, known, RATIO).splits))
 
     def theirs() -> Any:
         warnings.simplefilter("ignore")  # of species with fewer samples than folds

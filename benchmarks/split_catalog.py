@@ -7,6 +7,8 @@ from random import Random
 from typing import Any
 
 from manifests.catalog import Catalog
+from pipeline.stages import crop, dedup
+from pipeline.workspace import SETTINGS_FILE, Workspace
 
 SPECIES_AT_FULL_SIZE, FULL_SIZE = 3087, 850_000  # the beetles of Observation.org
 PHOTOS_PER_OBSERVATION = {1: 60, 2: 22, 3: 10, 4: 5, 8: 3}  # size: percent
@@ -15,8 +17,14 @@ COPIES, BURSTS, SECOND_CROPS, SPECIMENS = 0.03, 0.02, 0.03, 0.1
 
 def add_species(catalog: Catalog, samples: int) -> None:
     count = round(SPECIES_AT_FULL_SIZE * (samples / FULL_SIZE) ** 0.5)
-    rows = [(f"Genus{number // 5} species{number}", number) for number in range(count)]
-    catalog.execute_many("INSERT INTO taxa (species, label, resolved_by, resolved_at) VALUES (?, ?, '', '')", rows)
+    catalog.execute_many(
+        """INSERT INTO taxa (species, label, "order", family, subfamily, genus, resolved_by, resolved_at)
+           VALUES (?, ?, 'Coleoptera', ?, ?, ?, '', '')""",
+        [
+            (f"Genus{n // 5} species{n}", n, f"Family{n // 40}", f"Subfamily{n // 20}", f"Genus{n // 5}")
+            for n in range(count)
+        ],
+    )
     catalog.execute("INSERT INTO names (given_name, species) SELECT species, species FROM taxa")
 
 
@@ -69,6 +77,13 @@ def add_samples(catalog: Catalog, samples: int, seed: int) -> None:
                     f"INSERT INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})", rows
                 )
             tables.clear()
+
+
+def mark_as_cropped(ws: Workspace) -> None:
+    """Makes real commands take the rows for the work of dedup and crop, and open no picture for triage."""
+    (ws.root / SETTINGS_FILE).write_text("[review]\ncheck_species = false\nmin_sharpness = 0\n")
+    ws.catalog.remember("dedup", {"stamp": dedup._stamp(ws), "counts": dedup._counts(ws)})
+    ws.catalog.remember("crop", crop._stamp(ws))
 
 
 SIZE = {"width": 500, "height": 375, "bytes": 1}

@@ -1,14 +1,18 @@
 """Reads what the splitter needs from the catalog, and writes its plan back."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import itemgetter
 from sys import intern
 
 from manifests.catalog import Catalog
-from manifests.splitting.plan import Known, Plan, Sample
+from manifests.splitting.plan import Known, Plan, Sample, Totals
+from manifests.splitting.scope import Scope, select
 
 INPUT_TABLES = ("crops", "pictures", "records", "names", "taxa", "decisions", "links", "verdicts")
 OUTPUT_TABLES = ("samples", "left_out", "placements")
+ROWS_PER_STATEMENT = 100
 
 ACCEPTED = """
 SELECT c.sample_id, c.photo_id, c.record_id, c.species, c.sex, c.life_stage, coalesce(r.setting, ''),
@@ -19,7 +23,17 @@ SELECT c.sample_id, c.photo_id, c.record_id, c.species, c.sex, c.life_stage, coa
            WHERE own.record_id = c.record_id AND other.label_basis IS NOT 'search'
        ) ELSE 0 END
 FROM crop_state c JOIN records r USING (record_id)
-WHERE c.status = 'accepted'
+WHERE c.status = 'accepted' AND c.photo_id {in_scope}
+"""
+PLACED = """
+SELECT species, coalesce(setting, ''), label_basis IS 'search', split, group_id
+FROM samples s CROSS JOIN records USING (record_id) WHERE s.photo_id {in_scope}
+"""
+# Only a doubt or a conflict makes a crop wait, and asking the view about those alone takes a tenth of the time.
+PENDING = """
+SELECT count(*) FROM crop_state WHERE status = 'pending' AND photo_id IN (
+    SELECT photo_id FROM crops WHERE doubt IS NOT NULL UNION ALL SELECT photo_id FROM pictures WHERE conflict
+)
 """
 SOURCE_PHOTOS = """
 WITH own AS (SELECT record_id, photo_id FROM records
@@ -41,11 +55,20 @@ UNION SELECT photo_id, gone.given_split FROM gone JOIN records USING (source_ref
 """
 
 
-def accepted_samples(catalog: Catalog) -> list[Sample]:
+def accepted_samples(catalog: Catalog, scope: Scope = None) -> list[Sample]:
     return [
         Sample(sample_id, photo_id, record_id, intern(species), sex, stage, intern(setting), search_hit)
-        for sample_id, photo_id, record_id, species, sex, stage, setting, search_hit in catalog.execute(ACCEPTED)
+        for sample_id, photo_id, record_id, species, sex, stage, setting, search_hit in select(catalog, ACCEPTED, scope)
     ]
+
+
+def without(catalog: Catalog, totals: Totals, scope: Scope) -> Totals | None:
+    """The last split's totals, less these photos. None if one came from a search: whether it was a hit is not kept."""
+    rows = select(catalog, PLACED, scope).fetchall()
+    if any(map(itemgetter(2), rows)):
+        return None
+    sizes = Counter(map(itemgetter(4), rows))
+    return Totals(totals.samples - Counter(row[:4] for row in rows), totals.groups - Counter(sizes.values()))
 
 
 def source_names(catalog: Catalog) -> list[str]:
@@ -63,42 +86,52 @@ def given_splits(catalog: Catalog) -> list[tuple[str, str]]:
     return [(photo_id, split) for photo_id, split in catalog.execute(GIVEN_SPLITS)]
 
 
-def placements(catalog: Catalog) -> dict[str, str]:
-    return {photo_id: intern(split) for photo_id, split in catalog.execute("SELECT photo_id, split FROM placements")}
+def placements(catalog: Catalog, scope: Scope) -> dict[str, str]:
+    rows = select(catalog, "SELECT photo_id, split FROM placements WHERE photo_id {in_scope}", scope)
+    return {photo_id: intern(split) for photo_id, split in rows}
 
 
-def save(catalog: Catalog, plan: Plan, known: Known, *, afresh: bool) -> Counter[tuple[str, str]]:
+def save(catalog: Catalog, plan: Plan, known: Known, scope: Scope, *, afresh: bool) -> Counter[tuple[str, str]]:
     """Writes the rows that changed. Returns how many samples moved, by their photo's old and new split."""
-    rows = {}
-    for sample in plan.samples:
-        group_id = known.group_of(sample.photo_id)
-        rows[sample.sample_id] = (*sample[:6], plan.splits[group_id], group_id)
+    rows = {
+        row[0]: row[:6] + place
+        for row, place in zip(plan.samples, zip(plan.splits, plan.groups, strict=True), strict=True)
+    }
     # Once a source is no longer held out, its photos return to where they were: so they leave no placement.
     placed = {
         photo_id: split
-        for _, photo_id, *_, split, _ in rows.values()
+        for photo_id, split in zip(map(itemgetter(1), plan.samples), plan.splits, strict=True)
         if known.placements.get(photo_id) != split and photo_id not in known.held_out
     }
     gone, was = [], {}
-    for old in catalog.execute("SELECT * FROM samples"):
-        if rows.get(old[0]) == tuple(old):
+    for old in select(catalog, "SELECT * FROM samples WHERE photo_id {in_scope}", scope):
+        if rows.get(old[0]) == old:
             del rows[old[0]]
             continue
-        was[old["photo_id"]] = old["split"]
+        was[old[1]] = old[-2]
         if old[0] not in rows:
             gone.append(old[:1])
     left_out = {sample.sample_id: reason for sample, reason in plan.left_out.items()}
 
     with catalog.transaction():
         catalog.execute_many("DELETE FROM samples WHERE sample_id = ?", gone)
-        catalog.execute_many(
-            "REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(rows.__getitem__, sorted(rows))
-        )
+        _replace(catalog, "samples", list(map(rows.__getitem__, sorted(rows))))
         if afresh:
             catalog.execute("DELETE FROM placements")
-        catalog.execute_many("REPLACE INTO placements VALUES (?, ?)", sorted(placed.items()))
+        _replace(catalog, "placements", [(photo_id, placed[photo_id]) for photo_id in sorted(placed)])
         if left_out != catalog.mapping("SELECT sample_id, reason FROM left_out"):
             catalog.execute("DELETE FROM left_out")
-            catalog.execute_many("INSERT INTO left_out VALUES (?, ?)", left_out.items())
-    moves = ((was.get(row[1]) or known.placements.get(row[1]), row[-2]) for row in rows.values())
-    return Counter((old, new) for old, new in moves if old and old != new)
+            _replace(catalog, "left_out", list(left_out.items()))
+    earlier = known.placements | was
+    moves = Counter(
+        zip(map(earlier.get, map(itemgetter(1), rows.values())), map(itemgetter(-2), rows.values()), strict=True)
+    )
+    return Counter({(old, new): count for (old, new), count in moves.items() if old and old != new})
+
+
+def _replace(catalog: Catalog, table: str, rows: Sequence[Sequence[object]]) -> None:
+    """Many rows to a statement: one with a trigger costs more to begin and end than a row does to write."""
+    for start in range(0, len(rows), ROWS_PER_STATEMENT):
+        some = rows[start : start + ROWS_PER_STATEMENT]
+        values = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+        catalog.execute(f"REPLACE INTO {table} VALUES {values}", [*chain.from_iterable(some)])

@@ -6,11 +6,13 @@ from dataclasses import asdict, replace
 from math import dist
 from pathlib import Path
 
+from manifests.bulk import no_garbage_collection, snapshot
 from manifests.parquet import emit, is_current, is_whole
 from manifests.schemas import DATASET, LATER_COLUMNS, TAXA
 from manifests.splitting import store
 from manifests.splitting.groups import find_groups
 from manifests.splitting.plan import LINKED_TO_HELD_OUT, Known, Plan, Sample, plan_split
+from manifests.splitting.reading import read_all, read_changes, remember_totals
 from pipeline.console import counted
 from pipeline.settings.split import GroupBy, SplitSettings
 from pipeline.stages.crop import crop
@@ -87,30 +89,39 @@ def _input_stamp(ws: Workspace, settings: SplitSettings) -> str:
     return ws.catalog.stamp(store.INPUT_TABLES, settings.model_dump())
 
 
+@no_garbage_collection()
 def _split(ws: Workspace, settings: SplitSettings, options: dict[str, object], reshuffle: bool) -> SplitResult:
-    catalog = ws.catalog
-    stamp = _input_stamp(ws, settings)  # before reading: a decision made meanwhile must outdate this split
-    samples = store.accepted_samples(catalog)
-    if not samples:
-        _withdraw(ws)
-        raise UserError(_why_no_crops(ws))
+    catalog, chosen = ws.catalog, settings.model_dump()
     last = catalog.recall("split")
     before = SplitSettings(**last["settings"]) if last else settings
     afresh = reshuffle or dist(before.ratio, settings.ratio) > 1e-9
-    known = Known(
-        groups=find_groups(catalog, by_observer=settings.group_by == "observer"),
-        placements={} if afresh else store.placements(catalog),
-        given=store.given_splits(catalog) if settings.given_splits else (),
-        held_out=_held_out(ws, settings.test_source, samples),
-    )
-    plan = plan_split(samples, known, settings.ratio, settings.seed, settings.min_per_species)
+    by_observer = settings.group_by == "observer"
+    with snapshot(catalog):
+        stamp = _input_stamp(ws, settings)  # a decision made from here on must outdate this split
+        given = store.given_splits(catalog) if settings.given_splits else ()
+        if by_observer or given or settings.test_source:  # these reach beyond the groups that new rows touch
+            read = read_all(catalog)
+        else:
+            read = read_changes(catalog, chosen, settings.min_per_species, afresh=afresh)
+        known = Known(
+            groups=find_groups(catalog, by_observer=by_observer, scope=read.scope),
+            placements={} if afresh else store.placements(catalog, read.scope),
+            given=given,
+            held_out=_held_out(ws, settings.test_source, read.samples) if read.samples else set(),
+            rest=read.rest,
+        )
+    if not (read.samples or read.rest.samples):
+        _withdraw(ws)
+        raise UserError(_why_no_crops(ws))
+    plan = plan_split(read.samples, known, settings.ratio, settings.seed, settings.min_per_species)
     _refuse_if_useless(plan, settings)
     result = describe(catalog, plan, known, settings)
     with catalog.transaction():
-        moves = store.save(catalog, plan, known, afresh=afresh)
+        moves = store.save(catalog, plan, known, read.scope, afresh=afresh)
         ws.settings.remember(SplitSettings, **options)
+        remember_totals(catalog, read, plan.totals, chosen)
         stamps = [stamp, catalog.stamp(store.OUTPUT_TABLES)]
-        catalog.remember("split", {"stamps": stamps, "settings": settings.model_dump(), "result": asdict(result)})
+        catalog.remember("split", {"stamps": stamps, "settings": chosen, "result": asdict(result)})
     moved = {f"{old} to {new}": count for (old, new), count in sorted(moves.items())}
     changes = _changes(moved, before, settings, afresh) if last else []
     return replace(result, moved=moved, notes=changes + result.notes)
@@ -130,7 +141,7 @@ def _held_out(ws: Workspace, wanted: str, samples: Sequence[Sample]) -> set[str]
 
 
 def _refuse_if_useless(plan: Plan, settings: SplitSettings) -> None:
-    filled = set(plan.splits.values())
+    filled = {split for *_, split in plan.totals.samples}
     if not filled:
         sizes = Counter(sample.species for sample, reason in plan.left_out.items() if reason != LINKED_TO_HELD_OUT)
         raise UserError(
@@ -151,7 +162,7 @@ def _refuse_if_useless(plan: Plan, settings: SplitSettings) -> None:
 
 def _withdraw(ws: Workspace) -> None:
     """With no accepted crop there is no dataset, and the last one must not be taken for it. Placements stay."""
-    store.save(ws.catalog, Plan({}, [], {}), Known(), afresh=False)
+    store.save(ws.catalog, Plan(), Known(), None, afresh=False)
     ws.manifest_path(DATASET).unlink(missing_ok=True)
     ws.emit(TAXA)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from manifests.catalog import Catalog
 from manifests.splitting.model import SPLITS
 from manifests.splitting.plan import TOO_FEW, Known, Plan, without_test
+from manifests.splitting.store import PENDING
 from pipeline.console import counted
 from pipeline.settings.split import SplitSettings
 
@@ -48,12 +49,9 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 
 def describe(catalog: Catalog, plan: Plan, known: Known, settings: SplitSettings) -> SplitResult:
-    sizes: Counter[str] = Counter()
     cells: Counter[tuple[str, str]] = Counter()
-    for sample in plan.samples:
-        group_id = known.group_of(sample.photo_id)
-        sizes[group_id] += 1
-        cells[sample.species, plan.splits[group_id]] += 1
+    for (name, _, _, split), count in plan.totals.samples.items():
+        cells[name, split] += count
     species = sorted({name for name, _ in cells})
     counts = [sum(cells[name, split] for name in species) for split in SPLITS]
     wanted = [split for split, share, count in zip(SPLITS, settings.ratio, counts, strict=True) if share or count]
@@ -73,14 +71,14 @@ def describe(catalog: Catalog, plan: Plan, known: Known, settings: SplitSettings
         )
     ):
         notes.append(f"No observer is known for {counted(nameless, 'photo')}, which cannot be grouped by one.")
-    notes += _given_notes(plan, known) + _ratio_notes(counts, max(sizes.values()), plan, known, settings)
+    notes += _given_notes(plan, known) + _ratio_notes(counts, plan, known, settings)
     return SplitResult(
         train=counts[0],
         val=counts[1],
         test=counts[2],
         species=len(species),
-        groups=len(sizes),
-        pending=catalog.value("SELECT count(*) FROM crop_state WHERE status = 'pending'"),
+        groups=plan.totals.groups.total(),
+        pending=catalog.value(PENDING),
         left_out=dict(sorted(Counter(plan.left_out.values()).items())),
         left_out_species=sorted({sample.species for sample, reason in plan.left_out.items() if reason == TOO_FEW}),
         gaps=gaps,
@@ -89,16 +87,15 @@ def describe(catalog: Catalog, plan: Plan, known: Known, settings: SplitSettings
 
 
 def _given_notes(plan: Plan, known: Known) -> list[str]:
-    outcomes = [
-        plan.splits[group] == split for photo, split in known.given if (group := known.group_of(photo)) in plan.splits
-    ]
+    splits = dict(zip(plan.groups, plan.splits, strict=True)) if known.given else {}
+    outcomes = [splits[group] == split for photo, split in known.given if (group := known.group_of(photo)) in splits]
     if not outcomes:
         return []
     note = f"{sum(outcomes):,} of the {counted(len(outcomes), 'photo')} that came with a split keep it."
     return [note if all(outcomes) else f"{note} The others would leak, or were already placed."]
 
 
-def _ratio_notes(counts: list[int], largest: int, plan: Plan, known: Known, settings: SplitSettings) -> list[str]:
+def _ratio_notes(counts: list[int], plan: Plan, known: Known, settings: SplitSettings) -> list[str]:
     """The likely causes, if the totals are well off the ratio."""
     ratio = settings.ratio if not known.held_out else without_test(settings.ratio)
     counts = counts if not known.held_out else [*counts[:2], 0]
@@ -107,10 +104,10 @@ def _ratio_notes(counts: list[int], largest: int, plan: Plan, known: Known, sett
     if off <= max(2, NOTICEABLY_OFF * total) or known.given:
         return []
     causes = []
-    if largest >= off:
+    if (largest := max(plan.totals.groups)) >= off:
         causes.append(f"groups stay whole, and the largest holds {largest:,} samples")
-    if hits := sum(sample.search_hit for sample in plan.samples):
+    if hits := sum(count for (_, _, hit, _), count in plan.totals.samples.items() if hit):
         causes.append(f"unreviewed search hits ({hits:,}) go to train")
-    if known.placements:
+    if known.placements or known.rest.samples:
         causes.append("earlier samples stay where they are, until `pipeline split --reshuffle`")
     return [f"The totals are off the ratio: {'; '.join(causes) or 'each species fills train first'}."]

@@ -37,7 +37,7 @@ def singles(sizes):
 
 def splits_of(samples, known, ratio=DEFAULT, seed=0):
     plan = plan_split(samples, known, ratio, seed)
-    return {sample: plan.splits[known.group_of(sample.photo_id)] for sample in plan.samples}
+    return dict(zip(plan.samples, plan.splits, strict=True))
 
 
 def counts(groups, ratio=DEFAULT, seed=0, key=lambda sample: sample.species):
