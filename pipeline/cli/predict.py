@@ -52,6 +52,7 @@ def predict(
         quick=quick,
         output=output,
         overwrite=overwrite,
+        keep=as_json or not output,
     )
     if not (as_json or output):
         print(table_text(result.photos), flush=True)
