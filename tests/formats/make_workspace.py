@@ -1,23 +1,31 @@
 """Makes a kept workspace with a release's own code: `PYTHONPATH=. python PATH/TO/make_workspace.py` in its checkout.
 
-The archive of a release is made once and never again. This script is the record of what version 0.1 was asked to do.
+The archive of a release is made once and never again. This script is the record of what version 0.2 was asked to do.
 """
 
 import json
 import os
+import shutil
 import sqlite3
 import tarfile
-from contextlib import closing
+from contextlib import closing, suppress
+from copy import deepcopy
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import timm
+import torch
 from PIL import ImageOps
 
 import pipeline
+from detector.card import Card
+from detector.network import ARCHITECTURES, Network
+from detector.student import serialise
 from pipeline.drawing import draw_meadow, draw_photo
+from pipeline.embeddings import BACKBONE
 from pipeline.reviewing.decisions import Change, deciding
 from pipeline.workspace import open_workspace
 
@@ -72,13 +80,42 @@ def decide(root):
             step.undo(white[2])
 
 
-def small_network(name, remedy, **options):
-    """Random, frozen, and of one bit a weight, so that the archive is small."""
-    network = timm.create_model(name, **options).requires_grad_(False)
+def patterned(network):
+    """Its weights repeat a few random numbers, so that the archive is small and holds nothing pretrained."""
     for weights in network.parameters():
         if weights.ndim > 1:
-            weights.copy_(weights.sign() * weights.std())
-    return network
+            signs = torch.randn(1021).sign()[torch.arange(weights.numel()) % 1021]
+            weights.data.copy_(signs.view(weights.shape) * (2 / weights[0].numel()) ** 0.5)
+    return network.eval()
+
+
+def small_network(name, remedy="", **options):
+    return patterned(timm.create_model(name, **options))
+
+
+def train(root):
+    options = {"workspace": root, "backbone": "test_efficientnet", "epochs": 30, "batch_size": 6}
+    with patch("pipeline.training.pretrained.load_backbone", small_network):
+        stop = patch("pipeline.training.journal.Journal._publish", side_effect=[None, KeyboardInterrupt])
+        with stop, suppress(KeyboardInterrupt):
+            pipeline.train(**options | {"name": "stopped", "epochs": 4})
+        pipeline.train(**options)
+    pipeline.evaluate(workspace=root)
+    for events in root.glob("runs/*/tensorboard/*"):  # their names hold the machine's
+        events.unlink()
+
+
+def export(root, place):
+    """From a copy without its cache, whose embeddings are the pretrained network's."""
+    copy = shutil.copytree(root, place / "copy", ignore=shutil.ignore_patterns("cache"))
+    student = patterned(Network(ARCHITECTURES["light"], pretrained=False))
+    (place / "student").write_bytes(serialise(student, Card("light", ["butterfly"], 0.9, [])))
+    embedder = small_network(BACKBONE, num_classes=0)
+    with patch("pipeline.embedder.pretrained_network", lambda: deepcopy(embedder)):
+        pipeline.export_model(workspace=copy, to=place / "model", detector=place / "student", quick=True)
+    photos = pipeline.predict(root / "crops", model=place / "model", whole=True).photos
+    answers = {Path(photo.file).name: list(map(asdict, photo.animals)) for photo in photos[:6]}
+    (place / "answers.json").write_text(json.dumps(answers))
 
 
 def anonymous(entry):
@@ -88,6 +125,7 @@ def anonymous(entry):
 
 def main(place):
     root = place / "dataset"
+    torch.manual_seed(0)
     draw(place / "collection")
     pipeline.ingest(place / "collection", workspace=root, offline=True, license="CC0", credit="Drawn by a program")
     forget_place(root, place)
@@ -96,14 +134,15 @@ def main(place):
     pipeline.crop(workspace=root, margin=0.15)
     decide(root)
     pipeline.split(workspace=root, ratio=[0.55, 0.15, 0.3], seed=3)
-    with patch("pipeline.training.experiment.load_backbone", small_network):
-        pipeline.train(workspace=root, backbone="test_efficientnet", epochs=30, batch_size=6)
+    pipeline.release("first", workspace=root)
+    train(root)
+    export(root, place)
     status = json.dumps(vars(pipeline.status(workspace=root)) | {"workspace": None}, default=vars, indent=1)
     (place / "status.json").write_text(status)
     with closing(sqlite3.connect(root / "catalog.sqlite")) as catalog:
         catalog.execute("VACUUM")  # drops the freed pages, which still name the place
     with tarfile.open(Path(__file__).with_name(f"{version('butterfly-pipeline')}.tar.xz"), "x:xz") as archive:
-        for name in "dataset", "status.json":
+        for name in "dataset", "status.json", "model", "answers.json":
             archive.add(place / name, name, filter=anonymous)
 
 

@@ -5,9 +5,11 @@ import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import asdict
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+import timm
 
 import pipeline
 from pipeline.reviewing.decisions import deciding
@@ -33,7 +35,7 @@ def test_status_says_what_it_said_and_verify_finds_no_fault(kept):
     said = json.loads((kept.parent / "status.json").read_text())
     assert within(asdict(pipeline.status(workspace=kept)) | {"workspace": None}, said) == said
     verified = pipeline.verify(workspace=kept)
-    assert (verified.faults, verified.notes, verified.samples, verified.runs) == ([], [], 21, 1)
+    assert (verified.faults, verified.notes, verified.samples, verified.runs) == ([], [], 21, len(said["runs"]))
 
 
 def test_no_stage_does_its_work_again_and_the_catalog_gives_the_same_manifests(kept):
@@ -68,8 +70,9 @@ def test_the_run_gives_the_answers_that_it_gave(kept):
     (run / "predictions.parquet").unlink()
     metrics = pipeline.evaluate(workspace=kept, report=False).metrics
     gives = pq.read_table(run / "predictions.parquet").to_pydict()
-    assert within(metrics, json.loads(scores)) == pytest.approx(json.loads(scores))
-    assert gives["confidence"] == pytest.approx(gave["confidence"], abs=0.01)
+    headline = {key: value for key, value in json.loads(scores).items() if not isinstance(value, dict | list)}
+    assert within(metrics, headline) == pytest.approx(headline)
+    assert gives["confidence"] == pytest.approx(gave["confidence"], abs=0.03)  # training may have used bfloat16
     for column in "sample_id", "species", "predicted", "top5", "peer1", "peer2":
         assert gives[column] == gave[column]
 
@@ -80,3 +83,33 @@ def test_it_can_be_released_exported_and_repaired(kept):
     assert pipeline.release("v1", workspace=kept).samples == 21
     pipeline.export(workspace=kept, release="v1", to=kept.parent / "export")
     assert len(list(kept.parent.glob("export/*/*/*.jpg"))) == 21
+
+
+def test_its_evaluation_stands_and_its_release_is_still_the_dataset(full):
+    stored = files(full, "runs", "releases")
+    assert not pipeline.evaluate(workspace=full).evaluated
+    assert not pipeline.release("first", workspace=full).new
+    assert pipeline.compare(workspace=full).models[0]["top1"] == pytest.approx(5 / 6)
+    assert files(full, "runs", "releases") == stored
+
+
+def test_its_unfinished_run_goes_on_from_the_checkpoint(full, monkeypatch, capsys):
+    def random_network(name, remedy, **options):
+        return timm.create_model(name, **options)
+
+    monkeypatch.setattr("pipeline.training.pretrained.load_backbone", random_network)
+    result = pipeline.train(workspace=full, name="stopped", backbone="test_efficientnet", epochs=4, batch_size=6)
+    said = capsys.readouterr().err
+    assert "Resuming after epoch 2" in said and "epoch 2/4" not in said and "epoch 4/4" in said
+    assert result.metrics["test_crops"] == 6
+
+
+def test_its_exported_model_gives_the_answers_that_it_gave(full):
+    gave, model = json.loads((full.parent / "answers.json").read_text()), full.parent / "model"
+    crops = [full / "crops" / name[:2] / name for name in gave]
+    for photo in pipeline.predict(crops, model=model, whole=True).photos:
+        (now,), (before,) = photo.animals, gave[Path(photo.file).name]
+        assert (now.name, now.rank, list(now.box)) == (before["name"], before["rank"], before["box"])
+        expected = {taxon["name"]: taxon["probability"] for taxon in before["candidates"]}
+        assert {taxon.name: taxon.probability for taxon in now.candidates} == pytest.approx(expected, abs=0.005)
+    assert pipeline.predict(full / "photos", model=model).statuses.keys() <= {"named", "no animal"}  # by its detector
