@@ -20,6 +20,7 @@ BACKBONE = "mobilenetv3_large_100.ra_in1k"
 SIDE = 224
 WIDTH = 1280
 CROPS_PER_TASK = 1024  # on a cluster, where each task loads the network
+CROPS_PER_COMMIT = 128  # each commit waits for the disk
 
 
 def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float16]:
@@ -27,22 +28,34 @@ def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float1
     workspace.cache.mkdir(exist_ok=True)
     with closing(sqlite3.connect(workspace.cache / f"embeddings-{BACKBONE}-{SIDE}.sqlite")) as cache:
         cache.execute("CREATE TABLE IF NOT EXISTS embeddings (path TEXT PRIMARY KEY, vector BLOB NOT NULL)")
-        known = {path for (path,) in cache.execute("SELECT path FROM embeddings")}
-        if missing := sorted(set(paths) - known):
+        vectors = np.empty((len(paths), WIDTH), np.float16)
+
+        def read(rows: Iterable[int]) -> list[int]:
+            """Returns those that the cache lacks."""
+            lacking = []
+            for row in rows:
+                if stored := cache.execute("SELECT vector FROM embeddings WHERE path = ?", [paths[row]]).fetchone():
+                    vectors[row] = np.frombuffer(stored[0], np.float16)
+                else:
+                    lacking.append(row)
+            return lacking
+
+        cache.execute("BEGIN")  # or each look-up takes and frees the file's lock
+        lacking = read(range(len(paths)))
+        cache.commit()
+        if missing := sorted({paths[row] for row in lacking}):
             embed = partial(_embed, workspace.root)
             with progress("Describing crops", len(missing)) as advance:
-                for rows in workers().stream(embed, missing, len(missing), CROPS_PER_TASK, neural=True):
+                described = workers().stream(embed, missing, len(missing), CROPS_PER_TASK, neural=True)
+                while rows := list(islice(described, CROPS_PER_COMMIT)):
                     with cache:
                         cache.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", rows)
                     advance(len(rows))
-        vectors = np.empty((len(paths), WIDTH), np.float16)
-        for row, path in enumerate(paths):
-            (stored,) = cache.execute("SELECT vector FROM embeddings WHERE path = ?", [path]).fetchone()
-            vectors[row] = np.frombuffer(stored, np.float16)
+            read(lacking)
         return vectors
 
 
-def _embed(root: Path, paths: Iterable[str]) -> Iterator[list[tuple[str, bytes]]]:
+def _embed(root: Path, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     from detector.devices import pick_device
     from pipeline.embedder import Embedder, embedder_pixels, pretrained_network
 
@@ -53,4 +66,4 @@ def _embed(root: Path, paths: Iterable[str]) -> Iterator[list[tuple[str, bytes]]
     crops = ahead(read, paths, depth=2 * embedder.batch_size)
     while batch := list(islice(crops, embedder.batch_size)):
         vectors = embedder.describe([pixels for _, pixels in batch])
-        yield [(path, row.tobytes()) for (path, _), row in zip(batch, vectors, strict=True)]
+        yield from ((path, row.tobytes()) for (path, _), row in zip(batch, vectors, strict=True))

@@ -6,72 +6,89 @@ a single fit. Crops are handled a block at a time: nothing holds crops x species
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve_triangular
-from scipy.sparse import csr_array
 
-BLOCK = 4096
+BLOCK = 2048
 SHRINKAGE = 0.3  # added to the covariance's diagonal, in units of its mean
-# A mean of few crops can lie far from a true member by chance. This, over their number, is taken off the suspicion.
-FEW_CROPS_ALLOWANCE = 0.5
 
 Floats = NDArray[np.float32]
+Vectors = NDArray[np.float16]  # [crops, features]
+Labels = NDArray[np.intp]  # [crops], using each number from 0 up
 
 
-@dataclass(frozen=True)
-class Likeness:
-    rival: NDArray[np.intp]  # the nearest other species
-    suspicion: Floats  # how much nearer that is than its own, in units of the usual distance to one's own
-    distance: Floats  # to its own species
+class Model(NamedTuple):
+    counts: Floats  # [species]
+    means: Floats  # [species, features]
+    whiten: Floats  # [features, features]
 
 
-def judge(vectors: NDArray[np.float16], labels: NDArray[np.intp]) -> Likeness:
-    """vectors: [crops, features]. labels: [crops], using each of 0 to species - 1; some species has two crops."""
-    counts = np.bincount(labels).astype(np.float32)
-    means = sum(_members(labels[rows], len(counts)) @ block for rows, block in _blocks(vectors)) / counts[:, None]
+class Likeness(NamedTuple):
+    rival: Labels  # the nearest other species
+    to_rival: Floats
+    to_own: Floats
+    peers: Floats  # the other crops of its species
+
+
+def judge(vectors: Vectors, labels: Labels) -> tuple[Model, Likeness]:
+    counts, sums = _totals(vectors, labels, labels.max() + 1)
+    means = sums / counts[:, None]
     scatter = np.zeros((vectors.shape[1],) * 2)
     for rows, block in _blocks(vectors):
         block -= means[labels[rows]]
         scatter += block.T @ block
     scatter[np.diag_indices_from(scatter)] += SHRINKAGE * scatter.diagonal().mean() + 1e-6
-    whiten = solve_triangular(np.linalg.cholesky(scatter), np.eye(len(scatter)), lower=True).T.astype(np.float32)
-    centres = means @ whiten
-    between = centres @ centres.T
+    model = Model(counts, means, np.linalg.inv(np.linalg.cholesky(scatter)).T.astype(np.float32, order="C"))
+    return model, _distances(model, vectors, labels, in_covariance=True)
 
+
+def judge_later(model: Model, vectors: Vectors, labels: Labels) -> Likeness:
+    """Crops that came after the fit. They join the means, and may bring new species; the covariance stays."""
+    known = len(model.counts)
+    counts, sums = _totals(vectors, labels, max(known, labels.max(initial=0) + 1))
+    counts[:known] += model.counts
+    sums[:known] += model.means * model.counts[:, None]
+    return _distances(Model(counts, sums / counts[:, None], model.whiten), vectors, labels, in_covariance=False)
+
+
+def _distances(model: Model, vectors: Vectors, labels: Labels, *, in_covariance: bool) -> Likeness:
+    centres = model.means @ model.whiten
+    lengths = np.square(centres).sum(axis=1)
     rival = np.empty(len(labels), np.intp)
     own, nearest = np.empty((2, len(labels)), np.float32)
-    peers = np.maximum(counts - 1, 1)
     for rows, block in _blocks(vectors):
         label = labels[rows]
         mine = np.arange(len(label)), label
-        residuals = (block - means[label]) @ whiten
+        residuals = (block - model.means[label]) @ model.whiten
         leverage = np.square(residuals).sum(axis=1, keepdims=True)
         along = residuals @ centres.T
         along = along[mine][:, None] - along  # residual . (own centre - each centre)
-        apart = between.diagonal()[label, None] - 2 * between[label] + between.diagonal()
-        growth = (counts / peers)[label, None]  # of a residual, when its crop leaves the mean
-        distances = leverage + 2 * along + apart
-        distances += growth / np.maximum(1 - growth * leverage, 1e-4) * np.square(leverage + along)  # Sherman-Morrison
+        present, place = np.unique(label, return_inverse=True)
+        apart = lengths[present, None] - 2 * centres[present] @ centres.T + lengths
+        growth = (model.counts / np.maximum(model.counts - 1, 1))[label, None]  # of a residual that leaves its mean
+        distances = leverage + 2 * along + apart[place]
+        if in_covariance:  # Sherman-Morrison
+            distances += growth / np.maximum(1 - growth * leverage, 1e-4) * np.square(leverage + along)
         # Leaving the mean stretches this distance by growth squared; the noise in that mean explains one of the two.
         own[rows] = distances[mine] * growth[:, 0]
         distances[mine] = np.inf
         rival[rows], nearest[rows] = distances.argmin(axis=1), distances.min(axis=1)
-
-    judged = counts[labels] > 1
-    suspicion = (own - nearest) / (np.median(own[judged]) + 1e-12) - FEW_CROPS_ALLOWANCE / peers[labels]
-    return Likeness(rival, np.where(judged, suspicion, np.float32(-1)), own)
+    return Likeness(rival, nearest, own, model.counts[labels] - 1)
 
 
-def _blocks(vectors: NDArray[np.float16]) -> Iterator[tuple[slice, Floats]]:
+def _totals(vectors: Vectors, labels: Labels, species: int) -> tuple[Floats, Floats]:
+    sums = np.zeros((species, vectors.shape[1]), np.float32)
+    for rows, block in _blocks(vectors):
+        for label, vector in zip(labels[rows].tolist(), block, strict=True):
+            sums[label] += vector
+    return np.bincount(labels, minlength=species).astype(np.float32), sums
+
+
+def _blocks(vectors: Vectors) -> Iterator[tuple[slice, Floats]]:
     for start in range(0, len(vectors), BLOCK):
         rows = slice(start, start + BLOCK)
         block = vectors[rows].astype(np.float32)
-        block /= np.linalg.norm(block, axis=1, keepdims=True) + 1e-12
+        block /= np.sqrt(np.einsum("ij,ij->i", block, block))[:, None] + 1e-12
         yield rows, block
-
-
-def _members(labels: NDArray[np.intp], species: int) -> csr_array:
-    return csr_array((np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))), (species, len(labels)))

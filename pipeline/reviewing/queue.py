@@ -92,6 +92,7 @@ def _reason(text: str) -> str:
     words = plain(text)
     matches = [words] if words in ADVICE else [reason for reason in ADVICE if words and words in f"{reason}s"]
     if len(matches) != 1:
-        close = matches or get_close_matches(words, ADVICE, n=1) or ADVICE
-        raise UserError(f"'{text}' is not a reason for review. Choose from: {', '.join(close)}.")
+        close = matches or get_close_matches(words, ADVICE, n=1)
+        hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else f"Choose from: {', '.join(ADVICE)}."
+        raise UserError(f"'{text}' is not a reason for review. {hint}")
     return matches[0]

@@ -1,13 +1,11 @@
 """Picks the crops that are probably another species, and each species' typical ones."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.reviewing.likeness import judge
+from pipeline.reviewing.likeness import Floats, Labels, Likeness
 
+# A mean of few crops can lie far from a true member by chance. This, over their number, is taken off the suspicion.
+FEW_CROPS_ALLOWANCE = 0.5
 SUSPECT_ABOVE = 0.005
 # Where species are hard to tell apart the model is often wrong, so only its worst doubts get a person's time: fewer
 # if the queue is long already, since the whole of it should stay within a tenth of the crops.
@@ -17,21 +15,28 @@ TYPICAL_PER_SPECIES = 4
 
 
 def find_suspects(
-    vectors: NDArray[np.float16], species: Sequence[str], pending: int = 0
-) -> tuple[dict[int, tuple[str, float]], list[int]]:
-    """The suggested species and the suspicion, by the index of each suspect; and the indices of typical crops."""
-    names, labels = np.unique(species, return_inverse=True)
-    likeness = judge(vectors, labels)
-    share = max(LARGEST_SHARE - pending / len(species), SMALLEST_LIMIT)
-    limit = float(np.quantile(likeness.suspicion, 1 - share, method="lower"))
-    suspect = likeness.suspicion > min(max(limit, SUSPECT_ABOVE), BLATANT_ABOVE)
+    likeness: Likeness, labels: Labels, pending: int = 0
+) -> tuple[dict[int, tuple[int, float]], list[int]]:
+    """The suggested label and the suspicion, by the index of each suspect; and the indices of typical crops."""
+    suspicion = _suspicion(likeness)
+    share = max(LARGEST_SHARE - pending / len(labels), SMALLEST_LIMIT)
+    limit = float(np.quantile(suspicion, 1 - share, method="lower"))
+    suspect = suspicion > min(max(limit, SUSPECT_ABOVE), BLATANT_ABOVE)
     suspects = {
-        index: (str(names[likeness.rival[index]]), round(float(likeness.suspicion[index]), 3))
+        index: (int(likeness.rival[index]), round(float(suspicion[index]), 3))
         for index in np.flatnonzero(suspect).tolist()
     }
-    typical, taken = [], Counter[str]()
-    for index in np.argsort(likeness.distance, kind="stable").tolist():
-        if index not in suspects and taken[species[index]] < TYPICAL_PER_SPECIES:
-            taken[species[index]] += 1
-            typical.append(index)
-    return suspects, typical
+    order = np.lexsort((likeness.to_own, labels))
+    order = order[~suspect[order]]
+    rank_in_species = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return suspects, order[rank_in_species < TYPICAL_PER_SPECIES].tolist()
+
+
+def _suspicion(likeness: Likeness) -> Floats:
+    """How much nearer a crop's rival is than its own species, in units of the usual distance to one's own."""
+    judged = likeness.peers > 0
+    suspicion = np.full(len(judged), -1, np.float32)
+    if judged.any():
+        _, to_rival, to_own, peers = (column[judged] for column in likeness)
+        suspicion[judged] = (to_own - to_rival) / (np.median(to_own) + 1e-12) - FEW_CROPS_ALLOWANCE / peers
+    return suspicion

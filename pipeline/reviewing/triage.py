@@ -30,31 +30,25 @@ def triage(workspace: Workspace, *, retry: bool = False) -> None:
     stamp = catalog.stamp(TABLES, settings.model_dump(include=SETTINGS))
     if catalog.recall("triage") == stamp and not (retry and catalog.recall("triage.incomplete")):
         return
-    crops = catalog.execute(
-        """SELECT sample_id, path, species, max(x1 - x0, y1 - y0) AS side, decision FROM crop_state
-           WHERE status = 'accepted' ORDER BY sample_id"""
-    ).fetchall()
+    accepted, undecided, decided, pending = _read_crops(catalog)
     stored = {row[0]: Flagged(*row[1:]) for row in map(tuple, catalog.execute("SELECT * FROM triage"))}
-    undecided = [crop for crop in crops if crop["decision"] is None]
-    sharpness = sharpness_of(workspace, [crop["path"] for crop in undecided]) if settings.min_sharpness else {}
+    sharpness = sharpness_of(workspace, [path for _, path, _ in undecided]) if settings.min_sharpness else {}
     try:
-        suspects, typical = _check_species(workspace, crops) if settings.check_species else ({}, [])
+        suspects, typical = _check_species(workspace, accepted, pending) if settings.check_species else ({}, [])
     except UserError as error:
         warn(f"Species were not checked for wrong labels, and `pipeline review` will try again. {error}")
         suspects = {key: (row[1], row[2]) for key, row in stored.items() if row.suggested_species}
         typical = None
 
     # A decided crop keeps the flags that it was decided under.
-    decided = {key for (key,) in catalog.execute("SELECT sample_id FROM crop_state WHERE decision IS NOT NULL")}
     checked = {key for key in decided & set(stored) if stored[key].flags == SPOT_CHECK}
     rows = {key: stored[key] for key in decided & set(stored) - checked}
     unflagged = list(checked)
-    for crop in undecided:
-        key = crop["sample_id"]
+    for key, path, side in undecided:
         flags = [OTHER_SPECIES] if key in suspects else []
-        if crop["side"] < settings.min_side:
+        if side < settings.min_side:
             flags.append(TOO_SMALL)
-        elif sharpness.get(crop["path"], 1) < settings.min_sharpness:
+        elif sharpness.get(path, 1) < settings.min_sharpness:
             flags.append(BLURRED)
         if flags:
             rows[key] = Flagged(";".join(flags), *suspects.get(key, ()))
@@ -70,17 +64,31 @@ def triage(workspace: Workspace, *, retry: bool = False) -> None:
         catalog.remember("triage.incomplete", typical is None)
 
 
-def _check_species(workspace: Workspace, crops: list[Any]) -> tuple[dict[str, tuple[Any, Any]], list[str] | None]:
-    species = [crop["species"] for crop in crops]
-    if len(crops) < FEWEST_CROPS or not 1 < len(set(species)) < len(crops):
-        return {}, []
-    from pipeline.embeddings import embed_crops
-    from pipeline.reviewing.suspects import find_suspects
+def _read_crops(catalog: Catalog) -> tuple[list[tuple[str, str, str]], list[tuple[str, str, int]], set[str], int]:
+    """The accepted crops, oldest first; those of them that are undecided; all the decided; and the number pending."""
+    accepted, undecided, decided, pending = [], [], set(), 0
+    for key, path, species, side, status, decision in catalog.execute(
+        """SELECT sample_id, c.path, species, max(c.x1 - c.x0, c.y1 - c.y0), status, decision
+           FROM crops c CROSS JOIN crop_state USING (sample_id) ORDER BY c.rowid"""
+    ):
+        pending += status == "pending"
+        if decision:
+            decided.add(key)
+        if status == "accepted":
+            accepted.append((key, path, species))
+            if not decision:
+                undecided.append((key, path, side))
+    return accepted, undecided, decided, pending
 
-    pending = workspace.catalog.value("SELECT count(*) FROM crop_state WHERE status = 'pending'")
-    suspects, typical = find_suspects(embed_crops(workspace, [crop["path"] for crop in crops]), species, pending)
-    keys = [crop["sample_id"] for crop in crops]
-    return {keys[index]: doubt for index, doubt in suspects.items()}, [keys[index] for index in typical]
+
+def _check_species(
+    workspace: Workspace, crops: list[tuple[str, str, str]], pending: int
+) -> tuple[dict[str, tuple[Any, Any]], list[str] | None]:
+    if len(crops) < FEWEST_CROPS or not 1 < len({species for _, _, species in crops}) < len(crops):
+        return {}, []
+    from pipeline.reviewing.species_check import check_species
+
+    return check_species(workspace, crops, pending)
 
 
 def _store(catalog: Catalog, stored: dict[str, Flagged], rows: dict[str, Flagged], typical: list[str] | None) -> None:

@@ -48,7 +48,7 @@ def test_species_reason_and_all_narrow_or_widen_the_queue(collection, tmp_path, 
 def test_a_mistyped_species_or_reason_gets_a_suggestion(collection):
     with pytest.raises(pipeline.UserError, match=f"Did you mean {MONARCH}"):
         pipeline.review(workspace=collection.root, species="Danaus plexipus")
-    with pytest.raises(pipeline.UserError, match=r"Choose from: blurred\."):
+    with pytest.raises(pipeline.UserError, match=r"Did you mean 'blurred'\?"):
         pipeline.review(workspace=collection.root, reason="blured")
 
 

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 import pipeline
 from benchmarks.review_triage import flagged_by_rarity, prepare, queue_of, swapped
 from pipeline.drawing import draw_photo
-from pipeline.reviewing import likeness
+from pipeline.reviewing import likeness, species_check
 from pipeline.reviewing.decisions import Change
 from pipeline.reviewing.status import RemainingError, review_status
 from pipeline.reviewing.suspects import find_suspects
@@ -39,7 +39,7 @@ def add_photos(collection, folder, photos):
 def test_one_fit_gives_the_distances_of_a_model_refitted_without_each_crop(monkeypatch):
     monkeypatch.setattr(likeness, "BLOCK", 7)
     vectors, labels = clusters([9, 2, 5, 12], spread=2)
-    judged = likeness.judge(vectors, labels)
+    _, judged = likeness.judge(vectors, labels)
     points = vectors.astype(float) / np.linalg.norm(vectors.astype(float), axis=1, keepdims=True)
 
     def fit(kept):
@@ -54,7 +54,7 @@ def test_one_fit_gives_the_distances_of_a_model_refitted_without_each_crop(monke
             (points[index] - means) @ np.linalg.solve(scatter + ridge, (points[index] - means).T)
         ).copy()
         peers = (labels == label).sum() - 1
-        assert judged.distance[index] == pytest.approx(distances[label] * peers / (peers + 1), rel=1e-3)
+        assert judged.to_own[index] == pytest.approx(distances[label] * peers / (peers + 1), rel=1e-3)
         distances[label] = np.inf
         assert judged.rival[index] == distances.argmin()
 
@@ -62,15 +62,15 @@ def test_one_fit_gives_the_distances_of_a_model_refitted_without_each_crop(monke
 def test_species_of_one_to_three_crops_are_not_suspected_for_that():
     vectors, labels = clusters([200, 200, *[1, 2, 3] * 10])
     labels[0] = 1
-    suspects, typical = find_suspects(vectors, [f"species {label}" for label in labels])
-    assert suspects[0][0] == "species 0" and 0 not in typical
+    suspects, typical = find_suspects(likeness.judge(vectors, labels)[1], labels)
+    assert suspects[0][0] == 0 and 0 not in typical
     assert sum(labels[index] > 1 for index in suspects) <= 1
 
 
 def test_blatant_mislabels_are_all_queued_even_when_they_are_a_fifth_of_the_crops():
     vectors, labels = clusters([100] * 5, spread=0.5)
     labels[::5] = (labels[::5] + 1 + np.arange(100) % 4) % 5
-    assert set(find_suspects(vectors, list(map(str, labels)))[0]) == set(range(0, 500, 5))
+    assert set(find_suspects(likeness.judge(vectors, labels)[1], labels)[0]) == set(range(0, 500, 5))
 
 
 def test_blurred_small_and_mislabelled_crops_are_flagged_by_crop_and_stay_in_the_dataset(collection, tmp_path):
@@ -145,12 +145,16 @@ def test_the_interval_is_wilsons(checked, wrong):
     assert (error.low, error.high) == pytest.approx(tuple(expected), abs=1e-4)
 
 
-def test_on_real_crops_nine_swaps_in_ten_are_in_a_tenth_of_the_crops_and_rarity_is_no_reason(shared, tmp_path):
+def test_on_real_crops_nine_swaps_in_ten_are_in_a_tenth_of_the_crops_and_rarity_is_no_reason(
+    shared, tmp_path, monkeypatch
+):
     prepare(shared / "photos" / "longtail", tmp_path)
     with open_workspace(tmp_path) as ws:
         rarest, rest = flagged_by_rarity(ws)
         assert rarest <= 2 * rest
-        for seed in 100, 101:
+        monkeypatch.setattr(species_check, "SIGNIFICANT_BITS", 4)
+        for seed, all_fitted_up_to in (100, 4096), (101, 4096), (102, 0):  # in the last, 8% come after the fit
+            monkeypatch.setattr(species_check, "ALL_FITTED_UP_TO", all_fitted_up_to)
             with swapped(ws, seed) as swaps:
                 queue, crops = queue_of(ws)
             assert len(queue & swaps) >= 0.9 * len(swaps) > 130
