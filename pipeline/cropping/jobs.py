@@ -28,18 +28,31 @@ class Job:
     earlier: tuple[Find, ...] = ()  # the boxes that a second look starts from
 
 
-def list_jobs(catalog: Catalog, settings: CropSettings, detector_key: str) -> list[Job]:
-    """One job per kept photo, in order of photo_id."""
-    plans = {}
-    for species, order, family in catalog.execute('SELECT species, "order", family FROM taxa'):
-        target = Target(animal_of(order, family) if settings.target == AUTO else settings.target, settings.larvae)
-        plans[species] = target, WHOLE if settings.whole else json.dumps([str(target), detector_key])
+def species_targets(catalog: Catalog, settings: CropSettings) -> dict[str, Target]:
+    return {
+        species: Target(animal_of(order, family) if settings.target == AUTO else settings.target, settings.larvae)
+        for species, order, family in catalog.execute('SELECT species, "order", family FROM taxa')
+    }
+
+
+def list_jobs(catalog: Catalog, settings: CropSettings, detector_key: str, *, finished: bool = True) -> list[Job]:
+    """One job per kept photo, in order of photo_id. Without `finished`, it may leave out those with no step to come."""
+    plans = {
+        species: (target, WHOLE if settings.whole else json.dumps([str(target), detector_key]))
+        for species, target in species_targets(catalog, settings).items()
+    }
+    # Where all species are searched alike, a photo's crops alone tell that it is finished.
+    searches = {search for _, search in plans.values()}
+    finished_search = searches.pop() if len(searches) == 1 and not finished else None
     rows = catalog.execute(
         """SELECT photo_id, path, width, height, species, coalesce(observation_id, photo_id),
                   (SELECT search FROM crops WHERE crops.photo_id = pictures.photo_id),
                   photo_id IN (SELECT photo_id FROM decisions)
-           FROM pictures JOIN records USING (record_id, photo_id) JOIN photos USING (photo_id)
-           JOIN names USING (given_name) WHERE species IS NOT NULL ORDER BY photo_id"""
+           FROM pictures CROSS JOIN records USING (record_id, photo_id) JOIN photos USING (photo_id)
+           JOIN names USING (given_name) WHERE species IS NOT NULL AND NOT EXISTS (
+               SELECT 1 FROM crops WHERE crops.photo_id = pictures.photo_id AND search = ? AND next_step IS NULL
+           ) ORDER BY photo_id""",
+        [finished_search],
     )
     jobs = []
     for photo_id, path, width, height, species, group, searched, reviewed in rows:

@@ -33,8 +33,8 @@ Vectors = NDArray[np.float32]
 Update = tuple[str | None, float, str | None, str]  # doubt, likeness, next_step, sample_id
 
 
-def settle(workspace: Workspace, jobs: Sequence[Job]) -> None:
-    """Takes every crop that awaits comparison to its next step."""
+def settle(workspace: Workspace, jobs: Sequence[Job], target_of: dict[str, Target]) -> None:
+    """Takes every crop that awaits comparison to its next step. `target_of` has all species of the dataset."""
     catalog, job_of = workspace.catalog, {job.photo_id: job for job in jobs if not job.reviewed}
     waiting: dict[str, list[Row]] = defaultdict(list)
     for crop in catalog.execute("SELECT * FROM crops WHERE next_step IN (?, ?) ORDER BY 1", [COMPARE, COMPARE_AGAIN]):
@@ -42,7 +42,6 @@ def settle(workspace: Workspace, jobs: Sequence[Job]) -> None:
             waiting[job_of[crop["photo_id"]].species].append(crop)
     if not waiting:
         return
-    target_of = {job.species: job.target for job in jobs}
     own, shared = _references(catalog, target_of)
     references = {species: own[species][:SPECIES_REFERENCES] for species in waiting}
     needed = {crop["path"] for crops in waiting.values() for crop in crops}

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from pipeline.console import counted
-from pipeline.cropping.jobs import Job
+from pipeline.cropping.jobs import Job, list_jobs
 from pipeline.cropping.lessons import taught_photos, workspace_lessons
 from pipeline.cropping.searching import Searcher
-from pipeline.settings.crop import AUTO
+from pipeline.settings.crop import AUTO, CropSettings
 from pipeline.settings.detector import DetectorSettings
 
 
-def search_new_photos(searcher: Searcher, todo: Sequence[Job]) -> list[str]:
+def search_new_photos(searcher: Searcher, todo: Sequence[Job], settings: CropSettings) -> list[str]:
     """Returns notes that say why it chose as it did."""
     catalog, detectors = searcher.workspace.catalog, searcher.detectors
     notes = []
     unknown = _beyond_student(searcher, todo)
     if unknown and detectors.choice == AUTO:
+        searcher.jobs = list_jobs(catalog, settings, detectors.key)  # finished photos count as lessons
         notes += _teach_if_it_pays(searcher, unknown)
         searched = catalog.mapping("SELECT photo_id, search FROM crops")
         todo = [job for job in todo if searched.get(job.photo_id) != job.search]

@@ -8,6 +8,7 @@ from math import nan
 
 from detector.boxes import NOTHING_FOUND, TEACHER_NAME, Box, Find
 from detector.looking import Detector, look_closer, worth_cropping
+from detector.targets import Target
 from detector.views import View
 from pipeline.cluster.workers import workers
 from pipeline.cropping.detectors import Detectors, Models
@@ -28,8 +29,17 @@ from taxonomy.errors import UserError
 
 
 class Searcher:
-    def __init__(self, workspace: Workspace, detectors: Detectors, jobs: Sequence[Job], margin: float) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        detectors: Detectors,
+        jobs: Sequence[Job],
+        margin: float,
+        targets: dict[str, Target] | None = None,
+    ) -> None:
+        """If `jobs` leaves out finished photos, `targets` must give each species' target."""
         self.workspace, self.detectors, self.jobs, self.margin = workspace, detectors, jobs, margin
+        self.targets = targets or {job.species: job.target for job in jobs}
         self.searched: Counter[str] = Counter()  # photos, by who looked first; and second opinions
 
     def take_whole(self, jobs: Sequence[Job]) -> None:
@@ -46,7 +56,7 @@ class Searcher:
 
     def resolve_doubts(self) -> None:
         """Cheapest first: likeness to the sure crops, then the teacher's closer look, then likeness for its boxes."""
-        settle(self.workspace, self.jobs)
+        settle(self.workspace, self.jobs, self.targets)
         earlier: dict[str, list[Find]] = {}
         for crop in self.workspace.catalog.execute("SELECT * FROM crops WHERE next_step = ? ORDER BY 1", [SECOND_LOOK]):
             box = Box(crop["x0"], crop["y0"], crop["x1"], crop["y1"])
@@ -63,7 +73,7 @@ class Searcher:
         self._pass(taught, partial(_closer_look, models), None, COMPARE_AGAIN, CLOSER_LOOK)
         others = [job for job in doubtful if job.earlier[0].detector != TEACHER_NAME]
         self._pass(others, partial(_second_opinion, models), models.teacher.side, COMPARE_AGAIN, SECOND_OPINION)
-        settle(self.workspace, self.jobs)
+        settle(self.workspace, self.jobs, self.targets)
 
     def _pass(self, jobs: Sequence[Job], search: Search, side: int | None, next_step: str | None, name: str) -> None:
         if jobs:

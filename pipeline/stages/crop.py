@@ -6,7 +6,7 @@ from typing import Any
 from manifests.catalog import Catalog
 from pipeline.cluster.workers import working_on
 from pipeline.cropping.detectors import Detectors, adopt
-from pipeline.cropping.jobs import list_jobs
+from pipeline.cropping.jobs import list_jobs, species_targets
 from pipeline.cropping.results import CropResult
 from pipeline.reviewing.triage import triage
 from pipeline.settings.crop import CropSettings
@@ -77,14 +77,15 @@ def _update(ws: Workspace, settings: CropSettings, detectors: Detectors) -> tupl
     from pipeline.cropping.searching import Searcher
     from pipeline.cropping.storing import recut
 
-    searcher = Searcher(ws, detectors, list_jobs(ws.catalog, settings, detectors.key), settings.margin)
+    jobs = list_jobs(ws.catalog, settings, detectors.key, finished=False)
+    searcher = Searcher(ws, detectors, jobs, settings.margin, species_targets(ws.catalog, settings))
     notes = []
-    if todo := [job for job in searcher.jobs if not job.done]:
-        record_lessons(ws.catalog, searcher.jobs)
+    if todo := [job for job in jobs if not job.done]:
+        record_lessons(ws.catalog, jobs)
     if settings.whole:
         searcher.take_whole(todo)
     else:
-        notes = search_new_photos(searcher, todo)
+        notes = search_new_photos(searcher, todo, settings)
     if count := recut(ws, settings.margin):
         notes.append(f"Cut {count:,} again, with a margin of {settings.margin:g}.")
     return dict(searcher.searched), notes

@@ -94,6 +94,18 @@ def test_only_new_photos_are_searched(root, tmp_path):
     assert pipeline.crop(workspace=root).searched == {TEACHER_NAME: 1}
 
 
+def test_only_finished_photos_are_left_out_of_the_jobs_to_do(root):
+    with open_workspace(root) as ws:
+        gone, waiting, other = (row[0] for row in ws.catalog.execute("SELECT DISTINCT photo_id FROM crops LIMIT 3"))
+        ws.catalog.execute("DELETE FROM crops WHERE photo_id = ?", [gone])
+        ws.catalog.execute("UPDATE crops SET next_step = 'compare' WHERE photo_id = ?", [waiting])
+        ws.catalog.execute("UPDATE crops SET search = 'whole' WHERE photo_id = ?", [other])
+        everything = list_jobs(ws.catalog, CropSettings(), "auto")
+        expected = [job for job in everything if job.photo_id in (gone, waiting, other)]
+        assert list_jobs(ws.catalog, CropSettings(), "auto", finished=False) == expected
+        assert len(list_jobs(ws.catalog, CropSettings(target="moth"), "auto", finished=False)) == len(everything) == 9
+
+
 def test_a_reviewed_box_outlasts_other_settings_and_teaches_the_next_detector(root, tmp_path):
     before = crops_of(root)
     decisions = {"0": "accept", "1": "reject", "meadow": "reject"}
