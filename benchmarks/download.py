@@ -141,13 +141,13 @@ def main() -> None:
     parser.add_argument("photos", type=Path)
     parser.add_argument("peer_python")
     parser.add_argument("--small", type=int, default=6000, help="photos at 500 px")
-    parser.add_argument("--large", type=int, default=1200, help="photos at 2048 px")
+    parser.add_argument("--large", type=int, default=1200, help="photos at 2048 px; 0 leaves them out")
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
     parser.add_argument("--hosts", type=int, default=4, help="of the latency table; 0 leaves it out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, nginx(scratch := Path(folder)) as url:
         print("| Photos | Mean kB | pipeline/s | img2dataset/s | Ratio | CPU seconds |\n|---|---|---|---|---|---|")
-        for side, count in ((500, options.small), (2048, options.large)):
+        for side, count in [(500, options.small), (2048, options.large)][: 2 if options.large else 1]:
             photos = make_photos(options.photos, scratch / "served" / str(side), side, count)
             table = write_table(scratch / "urls.csv", [f"{url}/{side}/{photo.name}" for photo in photos])
             runs = [

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -27,7 +27,9 @@ MOST_THREADS = 16
 WORKERS = min(cores(), MOST_THREADS)
 
 
-def ahead(function: Callable[[Item], Answer], items: Iterable[Item], depth: int = 2 * WORKERS) -> Iterator[Answer]:
+def ahead(
+    function: Callable[[Item], Answer], items: Iterable[Item], depth: int = 2 * WORKERS
+) -> Generator[Answer, None, None]:
     """`map`, in order, working at most `depth` items ahead of its reader."""
     pool = ThreadPoolExecutor(min(cores(), MOST_THREADS))
     waiting: deque[Future[Answer]] = deque()

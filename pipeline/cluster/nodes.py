@@ -15,12 +15,13 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from pipeline.cluster import tasks
+from pipeline.cluster.actors import Actor
+from pipeline.cluster.residents import RETRIES, Post
 from pipeline.cluster.workers import Answer, Item, Workers
 from pipeline.console import counted, say
 from taxonomy.errors import UserError
 
 BEACON = ".cluster-"  # a file in the workspace, by which a node knows that it has this very folder
-RETRIES = 5  # of a task whose process or node died
 TASKS_PER_PLACE = 4  # sent ahead, so that one slow task leaves no core idle
 NEURAL_CORES = 4  # at least, where nodes have them: each process holds its own copy of a network
 CHECK_SECONDS = 60
@@ -44,7 +45,7 @@ class Cluster(Workers):
         self._beacon = beacon
         # By default Ray ends a process after each task on a GPU, and with it the network that was loaded.
         self._task: Any = ray.remote(max_retries=RETRIES, max_calls=0)(tasks.run)
-        nodes = _working_nodes()
+        nodes = self._nodes = _working_nodes()
         if not nodes:
             raise UserError("No node of the Ray cluster has a CPU to offer. Add one with `ray start --address`.")
         cores = [int(node["Resources"]["CPU"]) for node in nodes]
@@ -66,7 +67,9 @@ class Cluster(Workers):
     def has_gpu(self) -> bool:
         return self._gpus > 0
 
-    def map(self, function: Callable[[Item], Answer], items: Iterable[Item], per_task: int = 1) -> Iterator[Answer]:
+    def map(
+        self, function: Callable[[Item], Answer], items: Iterable[Item], per_task: int = 1
+    ) -> Generator[Answer, None, None]:
         return self._spread(partial(map, function), items, per_task, cores=1, neural=False)
 
     def stream(
@@ -83,9 +86,12 @@ class Cluster(Workers):
         cores = min(self._smallest, NEURAL_CORES if neural else max(1, share))
         return self._spread(function, items, per_task, cores, neural)
 
-    def call(self, function: Callable[[Item], Answer], item: Item) -> Answer:
-        (answer,) = self.map(function, [item])
-        return answer
+    def posts(self, most: int, *, busy: bool) -> list[Post | None]:
+        """One for each core, from the nodes in turn. These nodes are the ones that were checked."""
+        addresses = {node["NodeID"]: node["NodeManagerAddress"] for node in ray.nodes()}
+        here = addresses[ray.get_runtime_context().get_node_id()]
+        cores = sorted((core, node["NodeID"]) for node in self._nodes for core in range(int(node["Resources"]["CPU"])))
+        return [Post(partial(Actor, node), elsewhere=addresses[node] != here) for _, node in cores[:most]]
 
     def _spread(
         self,

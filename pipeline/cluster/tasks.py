@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import threads
+from pipeline.cluster.residents import Make
 from taxonomy.errors import UserError
 
 
@@ -22,6 +23,18 @@ def run(
 
         torch.set_num_threads(cores)
     return list(function(items))
+
+
+class Lodger:
+    def __init__(self, make: Make) -> None:
+        threads.confine(1)
+        self._function = make()
+
+    def greet(self) -> None:
+        """Answers once it has started."""
+
+    def call(self, item: Any) -> Any:
+        return self._function(item)
 
 
 def unseen(node: str, folder: Path) -> UserError:
@@ -42,6 +55,6 @@ def can_write(folder: Path) -> bool:
 def source_digest() -> str:
     """Nodes with other code would give other results, and version numbers miss a change in a clone."""
     installed = Path(__file__).parents[2]
-    parts = "pipeline/cluster", "pipeline/ingesting", "pipeline/matching", "pipeline/cropping", "detector"
+    parts = *(f"pipeline/{part}" for part in ("cluster", "web", "ingesting", "matching", "cropping")), "detector"
     files = [file for part in parts for file in sorted((installed / part).glob("*.py"))]
     return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
-from pipeline.threads import ahead
+from pipeline.cluster.residents import Post
+from pipeline.threads import MOST_THREADS, ahead, cores
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -15,7 +16,9 @@ Answer = TypeVar("Answer")
 class Workers:
     """This machine. For a cluster's sake, functions and items must pickle, and a second run must do no harm."""
 
-    def map(self, function: Callable[[Item], Answer], items: Iterable[Item], per_task: int = 1) -> Iterator[Answer]:
+    def map(
+        self, function: Callable[[Item], Answer], items: Iterable[Item], per_task: int = 1
+    ) -> Generator[Answer, None, None]:
         """In order. A cluster sends `per_task` items to a node at a time."""
         return ahead(function, items)
 
@@ -31,9 +34,11 @@ class Workers:
         """For a function that has threads of its own. Here it gets all `count` items, and on a cluster `per_task`."""
         yield from function(items)
 
-    def call(self, function: Callable[[Item], Answer], item: Item) -> Answer:
-        """Safe for threads."""
-        return function(item)
+    def posts(self, most: int, *, busy: bool) -> list[Post | None]:
+        """For residents; None is this process. Here others are worth starting only for a job that keeps it `busy`."""
+        from pipeline.cluster.processes import Process
+
+        return [None, *(Post(Process) for _ in range(1, min(most, cores(), MOST_THREADS) if busy else 1))]
 
     def has_gpu(self) -> bool:
         """Whether `neural` work runs on one."""

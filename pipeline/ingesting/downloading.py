@@ -1,27 +1,34 @@
 """Fetches the records that are listed or have failed."""
 
+import hashlib
 import json
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
 from contextlib import closing
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from manifests.catalog import Catalog
+from pipeline.cluster.residents import MOST_CALLS, Post
 from pipeline.cluster.workers import workers
 from pipeline.console import progress
-from pipeline.images import UnreadableImage
 from pipeline.ingesting import rows
 from pipeline.ingesting.lanes import in_lanes
-from pipeline.ingesting.storage import Photo, Storage, storing
+from pipeline.ingesting.storage import Photo, storing
 from pipeline.settings.ingest import IngestSettings
 from pipeline.web.errors import Postponed, Unacceptable, WebError
 from pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
+    from pipeline.ingesting.couriers import Delivery
+    from pipeline.web.hosts import Host
     from pipeline.web.session import Session
+    from pipeline.web.transport import Origin, Request
 
-MAX_THREADS = 64
+CHANGED = "changed: its bytes no longer have the published hash"
+# One process keeps up unless the hosts' limits allow so many photos in so short a time.
+BUSY_PHOTOS, BUSY_SECONDS = 2000, 5
 
 Check = Callable[[str, bytes], None]  # raises Unacceptable if these bytes are not what that URL should give
 
@@ -60,27 +67,52 @@ def fetch_urls(
     urls: Collection[str],
     save_all: Callable[[list[Outcome]], None],
     check: Check | None = None,
+    *,
+    hashes: Callable[[str], Collection[str]] | None = None,
 ) -> list[str]:
-    """Stores the photos in photos/. Returns why any had to wait for a later run; those have no outcome."""
+    """Stores the photos in photos/. Returns why any had to wait for a later run; those have no outcome.
+
+    With `hashes`, a URL's photo must have one of those. A `check` sees the bytes, so it keeps the work in this process.
+    """
     if web.offline:
         return ["offline"]
+    from pipeline.ingesting.couriers import Couriers, Errand
+
+    def fetch(url: str) -> Outcome:
+        accept = partial(check, url) if check else partial(_check_hash, hashes(url)) if hashes else None
+
+        def senders(origin: "Origin", slot: int) -> Callable[["Request"], "Delivery"]:
+            courier = couriers.on(origin, slot)
+            return lambda request: courier(Errand(request, accept))
+
+        try:
+            got = web.download(url, settings.max_bytes, senders)
+        except Unacceptable as error:
+            return Outcome(url, None, "rejected", str(error))
+        except WebError as error:
+            return Outcome(url, None, "listed" if isinstance(error, Postponed) else "failed", str(error))
+        if not got.photo:
+            return Outcome(url, None, "rejected", got.refusal)
+        return Outcome(url, got.photo, "stored", redirected=got.url != url)
+
     postponed = set()
     with (
         storing(ws.root, settings.max_pixels) as storage,
         progress("Downloading", len(urls)) as advance,
         rows.saving(save_all) as save,
     ):
-        lanes: dict[int, tuple[deque[str], int]] = {}
+        lanes: dict[Host, deque[str]] = {}
         for url in urls:
             try:
-                host = web.host(url)
-                lanes.setdefault(id(host), (deque(), host.connections))[0].append(url)
+                lanes.setdefault(web.host(url), deque()).append(url)
             except Unacceptable as error:
                 save(Outcome(url, None, "rejected", str(error)))
-        # Every request leaves from this process, so a host's limits hold however many nodes check and store.
-        store = partial(workers().call, partial(_store, storage))
-        fetch = partial(_fetch, web, store, settings.max_bytes, check)
-        with closing(in_lanes(list(lanes.values()), fetch, MAX_THREADS, web.stop)) as outcomes:
+        with (
+            Couriers(web, storage, [None] if check else _posts(lanes)) as couriers,
+            closing(
+                in_lanes([(lane, host.connections) for host, lane in lanes.items()], fetch, MOST_CALLS, couriers.stop)
+            ) as outcomes,
+        ):
             for outcome in outcomes:
                 if outcome.status == "listed":
                     postponed.add(str(outcome.reason))
@@ -88,6 +120,19 @@ def fetch_urls(
                     save(outcome)
                 advance(1)
     return sorted(postponed)
+
+
+def _posts(lanes: Mapping["Host", Sized]) -> list[Post | None]:
+    connections = sum(min(host.connections, len(lane)) for host, lane in lanes.items())
+    allowed_soon = sum(
+        min(len(lane), BUSY_SECONDS / host.interval if host.interval else inf) for host, lane in lanes.items()
+    )
+    return workers().posts(min(connections, MOST_CALLS), busy=allowed_soon >= BUSY_PHOTOS)
+
+
+def _check_hash(hashes: Collection[str], data: bytes) -> None:
+    if hashlib.sha256(data).hexdigest() not in hashes:
+        raise Unacceptable(CHANGED)
 
 
 def _apply_limits(catalog: Catalog, settings: IngestSettings) -> None:
@@ -131,23 +176,6 @@ def _fetched_before(catalog: Catalog) -> dict[str, Outcome]:
            WHERE source_ref IN (SELECT source_ref FROM records WHERE status IN ('listed', 'failed'))"""
     )
     return {url: Outcome(url, Photo(*photo), "stored", None, redirected) for url, redirected, *photo in found}
-
-
-def _store(storage: Storage, data: bytes) -> Photo:
-    return storage.store(data)[0]
-
-
-def _fetch(web: "Session", store: Callable[[bytes], Photo], max_bytes: int, check: Check | None, url: str) -> Outcome:
-    try:
-        reply = web.download(url, max_bytes)
-        if check:
-            check(url, reply.body)
-        photo = store(reply.body)
-    except (Unacceptable, UnreadableImage) as error:
-        return Outcome(url, None, "rejected", str(error))
-    except WebError as error:
-        return Outcome(url, None, "listed" if isinstance(error, Postponed) else "failed", str(error))
-    return Outcome(url, photo, "stored", redirected=reply.url != url)
 
 
 def _save(catalog: Catalog, wanted: dict[str, list[str]], outcomes: list[Outcome]) -> None:

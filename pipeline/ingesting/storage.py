@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from pipeline.threads import cores
 FOLDER = "photos"
 UNFINISHED = ".unfinished"
 
-_decoders = threading.Semaphore(cores())  # bounds the memory that many downloads could take at once
+_decoders = cache(threading.Semaphore)  # one for each core bounds the memory that many downloads could take at once
 
 
 class Photo(NamedTuple):
@@ -36,7 +37,7 @@ class Storage:
 
     def store(self, data: bytes, at_least: Callable[[Size], int | None] | None = None) -> tuple[Photo, Image.Image]:
         """Raises `UnreadableImage`. With no `at_least` the image is tiny and grey, but all its bytes are decoded."""
-        with _decoders:
+        with _decoders(cores()):
             decoded = decode(data, at_least or (lambda size: 1), self._max_pixels, colour=bool(at_least))
         photo_id = hashlib.sha256(data).hexdigest()
         path = f"{FOLDER}/{photo_id[:2]}/{photo_id}{decoded.suffix}"
@@ -44,15 +45,19 @@ class Storage:
             partial.write_bytes(data)
         return Photo(photo_id, path, *decoded.size, len(data)), decoded.image
 
+    def sweep(self) -> None:
+        """Clears away the half-written files of a process that was killed."""
+        for partial in (self._root / FOLDER).glob("*/.*.partial"):
+            partial.unlink(missing_ok=True)
+
 
 @contextmanager
 def storing(root: Path, max_pixels: int) -> Iterator[Storage]:
-    """First clears away the half-written files of a run that was killed."""
-    marker = root / FOLDER / UNFINISHED
+    """First sweeps, if the last run was killed."""
+    storage, marker = Storage(root, max_pixels), root / FOLDER / UNFINISHED
     if marker.exists():
-        for partial in marker.parent.glob("*/.*.partial"):
-            partial.unlink()
+        storage.sweep()
     marker.parent.mkdir(exist_ok=True)
     marker.touch()
-    yield Storage(root, max_pixels)
+    yield storage
     marker.unlink()

@@ -6,8 +6,7 @@ import ipaddress
 import socket
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPConnectionPool, HTTPSConnectionPool, PoolManager
@@ -37,11 +36,27 @@ def is_plainly_private(host: str) -> bool:
         return host == "localhost"
 
 
-def resolve(host: str, port: int, *, trusted: bool) -> list[str]:
-    addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
-    if not (trusted or all(map(is_public, addresses))):
-        raise PrivateAddress
-    return addresses
+def _is_relative(address: str) -> bool:
+    """Whether it means something else on each machine."""
+    ip = ipaddress.ip_address(address)
+    ip = getattr(ip, "ipv4_mapped", None) or ip
+    return ip.is_loopback or ip.is_unspecified or ip.is_link_local
+
+
+class Guard(NamedTuple):
+    """Which addresses may be connected to."""
+
+    allows_private: bool
+    trusted: frozenset[tuple[str, int]] = frozenset()  # the hosts and ports that may be private in any case
+    elsewhere: bool = False  # on a cluster's node: the user's leave is for their own localhost, not for this one's
+
+    def resolve(self, host: str, port: int) -> list[str]:
+        addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        if not (self.allows_private or (host, port) in self.trusted or all(map(is_public, addresses))):
+            raise PrivateAddress
+        if self.elsewhere and any(map(_is_relative, addresses)):
+            raise PrivateAddress
+        return addresses
 
 
 class _Impatient(io.RawIOBase):
@@ -68,23 +83,19 @@ class _Impatient(io.RawIOBase):
 
 
 class GuardedAdapter(HTTPAdapter):
-    """`trusts(host, port)` tells which hosts may have a private address."""
-
-    def __init__(
-        self, trusts: Callable[[str, int], bool], timeout: float, connections: int, stopping: threading.Event
-    ) -> None:
-        self._trusts, self._timeout, self._stopping = trusts, timeout, stopping
+    def __init__(self, guard: Guard, timeout: float, connections: int, stopping: threading.Event) -> None:
+        self._timeout, self._stopping = timeout, stopping
         super().__init__(pool_connections=HOSTS_KEPT_OPEN, pool_maxsize=connections)
-        self._equip(self.poolmanager, trusts)
+        self._equip(self.poolmanager, guard)
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         known = proxy in self.proxy_manager
         manager = super().proxy_manager_for(proxy, **options)
         if not known and proxy.startswith("http"):
-            self._equip(manager, lambda host, port: True)  # the socket goes to the user's own proxy
+            self._equip(manager, Guard(allows_private=True))  # the socket goes to the user's own proxy
         return manager
 
-    def _equip(self, manager: PoolManager, trusts: Callable[[str, int], bool]) -> None:
+    def _equip(self, manager: PoolManager, guard: Guard) -> None:
         timeout, stopping = self._timeout, self._stopping
 
         class Reply(http.client.HTTPResponse):
@@ -96,7 +107,7 @@ class GuardedAdapter(HTTPAdapter):
             # The address that was checked is the one connected to, so a second DNS answer cannot swap it.
             host, port = connection.host.strip("[]"), connection.port
             try:
-                *others, last = resolve(host, port, trusted=trusts(host, port))
+                *others, last = guard.resolve(host, port)
                 for address in others:
                     try:
                         return create_connection((address, port), timeout, socket_options=connection.socket_options)

@@ -27,6 +27,14 @@ class Interrupted(WebError):
         self.whole_host = whole_host
 
 
+class Forbidden(WebError):
+    """The guard refused the address, so nothing was sent."""
+
+
+class Rerouted(Exception):
+    """A worker failed, and not the host. The request needs a new turn, but has not used up a try."""
+
+
 class BadStatus(WebError):
     def __init__(self, status: int) -> None:
         super().__init__(f"HTTP {status}")

@@ -2,7 +2,10 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 
 from pipeline.web.errors import Unavailable
 from pipeline.web.services import Quota
@@ -11,7 +14,7 @@ from pipeline.web.transport import Origin
 SECONDS_DOWN = 120  # how long a host that was given up on is left alone
 
 
-@dataclass
+@dataclass(eq=False)
 class Host:
     origin: Origin
     interval: float  # seconds between two requests
@@ -19,16 +22,26 @@ class Host:
     account: str = ""  # its quotas' name in the ledger
     request_quotas: tuple[Quota, ...] = ()
     byte_quotas: tuple[Quota, ...] = ()
-    slots: threading.Semaphore = field(init=False)
     paused_until: float = 0.0
     has_answered: bool = False
+    _slots: SimpleQueue[int] = field(default_factory=SimpleQueue)
     _next_turn: float = 0.0
     _failures: int = 0
     _down: tuple[float, Unavailable] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
-        self.slots = threading.Semaphore(self.connections)
+        for slot in range(self.connections):
+            self._slots.put(slot)
+
+    @contextmanager
+    def slot(self) -> Iterator[int]:
+        """Waits for one of its connections to be free, and yields that one's number."""
+        slot = self._slots.get()
+        try:
+            yield slot
+        finally:
+            self._slots.put(slot)
 
     def take_turn(self) -> float:
         """The seconds until this request may go."""

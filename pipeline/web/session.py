@@ -1,24 +1,33 @@
-"""Every request of the pipeline goes through one `Session`."""
+"""Every request of the pipeline gets its turn from one `Session`, whichever process or machine then sends it."""
 
 import json
 import logging
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol, Self, TypeVar
 from urllib.parse import quote, quote_plus, urlencode, urljoin, urlsplit
 
 import urllib3
 
 from pipeline.console import say
 from pipeline.settings.services import ServicesSettings
-from pipeline.web.connections import is_plainly_private
-from pipeline.web.errors import BadStatus, Blocked, Interrupted, Postponed, Unacceptable, Unavailable, WebError
+from pipeline.web.connections import Guard, is_plainly_private
+from pipeline.web.errors import (
+    BadStatus,
+    Blocked,
+    Interrupted,
+    Postponed,
+    Rerouted,
+    Unacceptable,
+    Unavailable,
+    WebError,
+)
 from pipeline.web.hosts import Host
 from pipeline.web.quotas import Ledger
 from pipeline.web.services import COMMONS_WITHOUT_CONTACT, SERVICES, Quota
-from pipeline.web.transport import Origin, Reply, Transport
+from pipeline.web.transport import Origin, Reply, Request, Transport, Wiring
 
 USER_AGENT = "butterfly-pipeline/0.1"
 PUBLIC_HOST_RATE = 10  # photos a second from a host that publishes no limit
@@ -33,6 +42,22 @@ REDIRECTS = frozenset({301, 302, 303, 307, 308})
 PASSING_TROUBLE = frozenset({408, 429, 500, 502, 503, 504})
 
 
+class Answered(Protocol):
+    """What the session needs of a reply. A download's bytes stay with whoever fetched them."""
+
+    @property
+    def status(self) -> int: ...
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+    @property
+    def size(self) -> int: ...
+
+
+Answer = TypeVar("Answer", bound=Answered)
+# Gives the function that sends on a host's connection of this number. It may take its time; that function may not.
+Senders = Callable[[Origin, int], Callable[[Request], Answer]]
+
+
 class Session:
     """Safe for threads. Every failure is a `WebError`."""
 
@@ -41,12 +66,13 @@ class Session:
         self.offline = settings.is_offline()
         configured = {name: url for name in SERVICES if (url := settings.configured_url(name))}
         self._urls = {name: service.url for name, service in SERVICES.items()} | configured
-        self._trusted = {Origin.of(url)[1:] for url in configured.values()}
+        guard = Guard(settings.allow_private_hosts, frozenset(Origin.of(url)[1:] for url in configured.values()))
+        self.wiring = Wiring(guard, settings.timeout, settings.host_connections)
         self._contact = os.environ.get("PIPELINE_CONTACT") or settings.contact
         operator = f" ({quote(self._contact, safe=' @:/+,')})" if self._contact else ""
         self._headers = {"User-Agent": USER_AGENT + operator, "Accept-Encoding": "gzip"}
         self._stopping = threading.Event()
-        self._transport = Transport(self._trusts, settings.timeout, settings.host_connections, self._stopping)
+        self.transport = Transport(self.wiring, self._stopping)
         self._ledger = Ledger()
         self._hosts: dict[tuple[Origin, str | None], Host] = {}
         self._quiet_until = 0.0
@@ -58,7 +84,7 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
-        self._transport.close()
+        self.transport.close()
         self._ledger.close()
 
     def stop(self) -> None:
@@ -81,10 +107,11 @@ class Session:
         url = f"{self._urls[service].rstrip('/')}/{path.lstrip('/')}" if path else self._urls[service]
         if query:
             url += f"?{urlencode(query, doseq=True)}"
-        return self._follow(url, service, MAX_REPLY_BYTES, {**self._headers, **headers})
+        # Always from this process, so that a key never leaves it.
+        return self._follow(url, service, MAX_REPLY_BYTES, {**self._headers, **headers}, lambda *_: self.transport.get)
 
-    def download(self, url: str, max_bytes: int) -> Reply:
-        return self._follow(url, None, max_bytes, self._headers)
+    def download(self, url: str, max_bytes: int, senders: Senders[Answer]) -> Answer:
+        return self._follow(url, None, max_bytes, self._headers, senders)
 
     def attempts(self, extra: int = 0) -> Iterator[int]:
         """Counts the tries at one request from 0, with a growing pause between them."""
@@ -112,14 +139,14 @@ class Session:
                 return Host(origin, interval, connections, f"{key} media", byte_quotas=service.media_bytes)
         return Host(origin, interval, connections)
 
-    def _trusts(self, host: str, port: int) -> bool:
-        return self.settings.allow_private_hosts or (host, port) in self._trusted
-
-    def _follow(self, url: str, service: str | None, max_bytes: int, headers: Mapping[str, str]) -> Reply:
+    def _follow(
+        self, url: str, service: str | None, max_bytes: int, headers: Mapping[str, str], senders: Senders[Answer]
+    ) -> Answer:
         if self.offline:
             raise Postponed("offline")
         for _ in range(MAX_REDIRECTS + 1):
-            reply = self._persist(self.host(url, service), url, max_bytes, headers, is_api=service is not None)
+            host = self.host(url, service)
+            reply = self._persist(host, Request(host.origin, url, headers, max_bytes), senders, is_api=bool(service))
             if reply.status == 200:
                 return reply
             if reply.status not in REDIRECTS or "Location" not in reply.headers:
@@ -133,22 +160,20 @@ class Session:
             headers = self._headers  # a cookie stays with the address that it was meant for
         raise WebError("too many redirects")
 
-    def _persist(self, host: Host, url: str, max_bytes: int, headers: Mapping[str, str], *, is_api: bool) -> Reply:
+    def _persist(self, host: Host, request: Request, senders: Senders[Answer], *, is_api: bool) -> Answer:
         """One address, with retries."""
         retries = self.settings.retries
         # When a host that has answered cannot be reached, the fault is likely our own line's, and soon over.
         for attempt in self.attempts(extra=PATIENT_RETRIES if retries and host.has_answered else 0):
             try:
-                with host.slots:
-                    self._await_turn(host)
-                    reply = self._transport.get(host.origin, url, headers, max_bytes)
+                reply = self._send(host, request, senders)
             except Interrupted as error:
                 trouble, down = str(error), error.whole_host
                 if attempt >= retries and not down:
                     break
                 continue
             if host.byte_quotas:
-                self._ledger.spend(host.account, host.byte_quotas, len(reply.body))
+                self._ledger.spend(host.account, host.byte_quotas, reply.size)
             if reply.status not in PASSING_TROUBLE:
                 host.succeeded()
                 return reply
@@ -163,6 +188,16 @@ class Session:
         if host.failed() >= (1 if down and is_api else 3 if down or is_api else FAILURES_TO_GIVE_UP):
             raise host.give_up(Unavailable(trouble))
         raise WebError(trouble)
+
+    def _send(self, host: Host, request: Request, senders: Senders[Answer]) -> Answer:
+        with host.slot() as slot:
+            while True:
+                send = senders(host.origin, slot)  # before the turn, or turns would pile up behind a worker that starts
+                self._await_turn(host)
+                try:
+                    return send(request)
+                except Rerouted:
+                    continue
 
     def _await_turn(self, host: Host) -> None:
         host.check_up()
@@ -203,7 +238,7 @@ def _hide_keys(record: logging.LogRecord) -> bool:
     return True
 
 
-def _retry_after(reply: Reply, default: float) -> float:
+def _retry_after(reply: Answered, default: float) -> float:
     try:
         return urllib3.Retry().parse_retry_after(reply.headers["Retry-After"])
     except (KeyError, urllib3.exceptions.InvalidHeader):

@@ -19,11 +19,10 @@ from pipeline.cluster import tasks
 from pipeline.drawing import PATTERNS, draw_photo
 from pipeline.matching import linking
 from tests.servers import Loopback
-from tests.servers.pictures import picture
+from tests.servers.photo_hosts import PHOTOS, SETTINGS, PhotoHosts
 from tests.servers.ray_cluster import ENVIRONMENT, RayCluster
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-RATE = 20
 # A collection past this size is searched species by species, which makes several tasks.
 AS_IF_LARGE = "import pipeline.cli, pipeline.matching.linking as linking; linking.ALL_UP_TO = 0; pipeline.cli.main()"
 
@@ -97,20 +96,27 @@ def test_the_cluster_listens_on_loopback_alone(cluster):
     assert {one.laddr.ip.removeprefix("::ffff:") for one in listening} == {"127.0.0.1"}
 
 
-def test_downloads_keep_the_hosts_rate_and_give_what_they_give_locally(on_cluster, tmp_path, monkeypatch):
+def test_both_nodes_download_within_the_hosts_limits_and_give_what_a_local_run_gives_though_a_worker_is_killed(
+    cluster, on_cluster, tmp_path, monkeypatch
+):
+    def suspects():
+        nodes = {process: node for node in cluster.nodes for process in cluster.processes(node)}
+        node_of.update(nodes)
+        return nodes
+
+    node_of = {}
     monkeypatch.delenv("PIPELINE_OFFLINE")
-    with Loopback() as server:
-        monkeypatch.setenv("PIPELINE_GBIF_URL", server.url)
-        monkeypatch.setenv("PIPELINE_INATURALIST_URL", server.url)
-        server.routes |= {"/img/*": lambda request: picture(request.path), "/img/0": "<html>"}
-        table = tmp_path / "urls.csv"
-        table.write_text("url,species\n" + "".join(f"{server.url}/img/{n},moth\n" for n in range(41)))
-        (tmp_path / "dataset").mkdir()
-        (tmp_path / "dataset/pipeline.toml").write_text(f"[services]\nhost_rate = {RATE}\n")
+    for name in "dataset", "local":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "pipeline.toml").write_text(SETTINGS)
+    with PhotoHosts(suspects) as hosts:
+        for variable, value in hosts.environment.items():
+            monkeypatch.setenv(variable, value)
+        table, hosts.kills = hosts.write_table(tmp_path / "urls.csv"), lambda process: True
         assert "2 nodes" in on_cluster("ingest", table, "--own-labels")
-        times = sorted(request.at for request in server.asked("/img"))
-        assert pipeline.ingest(table, workspace=tmp_path / "local", own_labels=True).stored == 40
-    assert len(times) == 41 and times[-1] - times[0] > 0.9 * 40 / RATE
+        hosts.assert_limits_held()
+        assert hosts.killed and {node_of[sender] for sender in hosts.senders.values()} == set(cluster.nodes)
+        assert pipeline.ingest(table, workspace=tmp_path / "local", own_labels=True).stored == PHOTOS + 1
     assert contents(tmp_path / "dataset") == contents(tmp_path / "local")
 
 
