@@ -27,6 +27,9 @@ class Embedder(nn.Module):
     def __init__(self, network: Any, device: torch.device) -> None:
         """Takes the network over: it cannot be saved afterwards."""
         super().__init__()
+        # glibc keeps freed memory up to twice the largest block that it has seen, if that was under 32 MB. Without
+        # this one, each batch's activations go back to the system, and faulting them in again adds a third.
+        np.empty(31 << 20, np.uint8)
         fold_batch_norms(network)
         self.network, self._device = network.to(device, memory_format=torch.channels_last), device
         self.batch_size = 8 if device.type == "cpu" else 128  # a small batch stays in the processor's cache
