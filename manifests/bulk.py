@@ -1,10 +1,21 @@
 """For a pass over a whole catalog."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 from manifests.catalog import Catalog
+
+ROWS_PER_STATEMENT = 100
+
+
+def replace_rows(catalog: Catalog, table: str, rows: Sequence[Sequence[object]]) -> None:
+    """Many rows to a statement: one with a trigger costs more to begin and end than a row does to write."""
+    for start in range(0, len(rows), ROWS_PER_STATEMENT):
+        some = rows[start : start + ROWS_PER_STATEMENT]
+        values = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+        catalog.execute(f"REPLACE INTO {table} VALUES {values}", [*chain.from_iterable(some)])
 
 
 @contextmanager

@@ -55,8 +55,8 @@ def release_names(root: Path) -> list[str]:
     return sorted(folder.name for folder in (root / FOLDER).glob("*/") if NAME.fullmatch(folder.name))
 
 
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
+def file_hash(path: str | Path) -> str:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as a small read)
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -1,6 +1,5 @@
 """Checks the Parquet files that models train on against everything that the catalog knows now."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -24,13 +23,14 @@ def read_rows(path: Path) -> list[Row] | None:
     import pyarrow.parquet as pq
 
     try:
-        return list(map(Row, *pq.read_table(path, columns=list(Row._fields)).to_pydict().values()))
-    except (OSError, pa.ArrowException):
+        with pq.ParquetFile(path) as file:
+            return list(map(Row, *(file.read([name])[name].to_pylist() for name in Row._fields)))
+    except (OSError, KeyError, pa.ArrowException):
         return None
 
 
 class Kinship:
-    """A union-find over photos, and over the observations, groups of copies and observers that join them."""
+    """A union-find over photos, and over the observations and observers that join them."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -44,14 +44,15 @@ class Kinship:
                    AND photo_id NOT IN (SELECT photo_id FROM pictures)"""
             )
         }
+        first_copies: dict[str, str] = {}
         for photo_id, observation, copies in catalog.execute(
             """SELECT photo_id, trim(observation_id), duplicate_group
                FROM records LEFT JOIN verdicts USING (record_id) WHERE photo_id IS NOT NULL"""
         ):
-            if copies:
-                self._join(f"copies:{copies}", photo_id)
+            if copies and (first := first_copies.setdefault(copies, photo_id)) != photo_id:
+                self._join(photo_id, first)
             if observation and photo_id not in self._placeholders:
-                self._join(f"observation:{observation}", photo_id)
+                self._join(photo_id, f"observation:{observation}")
 
     def add_observers(self) -> None:
         query = "SELECT photo_id, trim(observation_id), observer FROM records WHERE trim(observer) != ''"
@@ -74,21 +75,22 @@ class Kinship:
         if (one := self.root(one)) != (other := self.root(other)):
             self._parents[one] = other
 
-    def linked_to(self, rows: Sequence[Row], split: str, others: Sequence[str]) -> list[str]:
-        """The samples of the other splits that are kin to one in this split."""
-        roots = {self.root(row.photo_id) for row in rows if row.split == split}
-        return [row.sample_id for row in rows if row.split in others and self.root(row.photo_id) in roots]
+    def leaked(self, rows: Sequence[Row]) -> tuple[list[str], list[str]]:
+        """The samples of val or test that are kin to one in train, and those of test that are kin to one in val."""
+        roots = [(row, self.root(row.photo_id)) for row in rows]
+        train, val = ({root for row, root in roots if row.split == split} for split in ("train", "val"))
+        return (
+            [row.sample_id for row, root in roots if row.split in ("val", "test") and root in train],
+            [row.sample_id for row, root in roots if row.split == "test" and root in val],
+        )
 
 
 def check_leaks(rows: Sequence[Row], kinship: Kinship) -> Iterator[Finding]:
-    leaked = kinship.linked_to(rows, "train", ("val", "test"))
-    yield from found("leaks", "Samples in val or test are linked to samples in train", SPLIT_AGAIN, leaked)
-    leaked = kinship.linked_to(rows, "val", ("test",))
-    yield from found("leaks", "Samples in test are linked to samples in val", SPLIT_AGAIN, leaked)
-    splits = defaultdict(set)
-    for row in rows:
-        splits[row.group_id].add(row.split)
-    torn = (group_id for group_id, held in splits.items() if len(held) > 1)
+    from_train, from_val = kinship.leaked(rows)
+    yield from found("leaks", "Samples in val or test are linked to samples in train", SPLIT_AGAIN, from_train)
+    yield from found("leaks", "Samples in test are linked to samples in val", SPLIT_AGAIN, from_val)
+    splits = {row.group_id: row.split for row in rows}
+    torn = {row.group_id for row in rows if splits[row.group_id] != row.split}
     yield from found("leaks", "Groups lie in more than one split", SPLIT_AGAIN, torn)
 
 
@@ -129,4 +131,4 @@ def check_release(dataset: Path, kinship: Kinship) -> Iterator[Finding]:
 
 
 def _leaked(rows: Sequence[Row], kinship: Kinship) -> set[str]:
-    return {*kinship.linked_to(rows, "train", ("val", "test")), *kinship.linked_to(rows, "val", ("test",))}
+    return set().union(*kinship.leaked(rows))

@@ -1,15 +1,16 @@
 """Checks that the catalog is whole, that each stage's counts add up, and that the manifests say the same."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
 from pathlib import Path
 
+from manifests.arrow import read_query
 from manifests.audit.findings import Finding, found
 from manifests.catalog import Catalog
-from manifests.schemas import BOOLEAN_COLUMNS, LATER_COLUMNS, LIST_SEPARATOR, Manifest
+from manifests.schemas import LATER_COLUMNS, Manifest
 
 RESTORE = "Restore catalog.sqlite from a backup."
 # For each stage: what would be wrong once it is up to date, and the query that lists it.
+# An EXCEPT with ORDER BY merges two indexes, and builds none.
 MUST_ADD_UP = {
     "ingest": {
         "Records are stored but have no photo": """SELECT record_id FROM records
@@ -23,12 +24,17 @@ MUST_ADD_UP = {
         "Groups of copies have no kept photo": """SELECT duplicate_group FROM verdicts WHERE status != 'rejected'
             EXCEPT SELECT duplicate_group FROM pictures""",
     },
-    "crop": {"Kept photos have no crop": "SELECT photo_id FROM pictures EXCEPT SELECT photo_id FROM crops"},
+    "crop": {"Kept photos have no crop": "SELECT photo_id FROM pictures EXCEPT SELECT photo_id FROM crops ORDER BY 1"},
     "split": {
         "Accepted crops are neither in the dataset nor left out with a reason": """SELECT sample_id FROM crop_state
-            WHERE status = 'accepted' EXCEPT SELECT sample_id FROM dataset EXCEPT SELECT sample_id FROM left_out""",
-        "Samples are not accepted crops of their species": """SELECT s.sample_id FROM samples s
-            LEFT JOIN crop_state c USING (sample_id) WHERE c.status IS NOT 'accepted' OR c.species != s.species""",
+            WHERE status = 'accepted' AND sample_id IN (
+                SELECT sample_id FROM crops EXCEPT SELECT sample_id FROM samples EXCEPT SELECT sample_id FROM left_out
+                ORDER BY 1
+            )""",
+        "Samples are not accepted crops of their species": """
+            SELECT sample_id FROM crop_state c CROSS JOIN samples s USING (sample_id)
+            WHERE c.status != 'accepted' OR c.species != s.species
+            UNION ALL SELECT * FROM (SELECT sample_id FROM samples EXCEPT SELECT sample_id FROM crops ORDER BY 1)""",
         "Samples are also listed as left out": "SELECT sample_id FROM left_out JOIN samples USING (sample_id)",
     },
 }
@@ -56,25 +62,23 @@ def check_counts(catalog: Catalog, stage: str) -> Iterator[Finding]:
 
 
 def check_manifest(catalog: Catalog, manifest: Manifest, path: Path) -> Iterator[Finding]:
-    """Compares an up-to-date manifest with the catalog, a batch at a time."""
+    """Compares an up-to-date manifest with the catalog, a column at a time."""
     import pyarrow as pa
+    import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
-    cursor = catalog.execute(manifest.query)
-    names = [column[0] for column in cursor.description]
+    expected = read_query(catalog, manifest.rows)
+    order = pc.sort_indices(expected[manifest.key])
     try:
         with pq.ParquetFile(path) as file:
-            skipped = LIST_SEPARATOR.keys() | BOOLEAN_COLUMNS | LATER_COLUMNS.difference(file.schema_arrow.names)
-            plain = [index for index, name in enumerate(names) if name not in skipped]
-            batches = file.iter_batches(10_000, columns=[names[index] for index in plain])
-            written = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-            expected = (tuple(map(row.__getitem__, plain)) for row in cursor)
-            same = all(one == other for one, other in zip_longest(written, expected))
+            written = file.schema_arrow.names
+            same = all(
+                file.read([name])[0].equals(expected[name].take(order)) if name in written else name in LATER_COLUMNS
+                for name in expected.schema.names
+            )
         problem = None if same else "A manifest differs from the catalog"
     except (OSError, pa.ArrowException):
         problem = "A manifest cannot be read"
-    finally:
-        cursor.close()
     if problem:
         remedy = "`pipeline verify --repair` writes it again."
         yield Finding("manifests", problem, remedy, [f"manifests/{path.name}"])

@@ -1,18 +1,17 @@
 """Reads what the splitter needs from the catalog, and writes its plan back."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterable
 from operator import itemgetter
 from sys import intern
 
+from manifests.bulk import replace_rows
 from manifests.catalog import Catalog
 from manifests.splitting.plan import Known, Plan, Sample, Totals
 from manifests.splitting.scope import Scope, select
 
 INPUT_TABLES = ("crops", "pictures", "records", "names", "taxa", "decisions", "links", "verdicts")
 OUTPUT_TABLES = ("samples", "left_out", "placements")
-ROWS_PER_STATEMENT = 100
 
 ACCEPTED = """
 SELECT c.sample_id, c.photo_id, c.record_id, c.species, c.sex, c.life_stage, coalesce(r.setting, ''),
@@ -115,23 +114,13 @@ def save(catalog: Catalog, plan: Plan, known: Known, scope: Scope, *, afresh: bo
 
     with catalog.transaction():
         catalog.execute_many("DELETE FROM samples WHERE sample_id = ?", gone)
-        _replace(catalog, "samples", list(map(rows.__getitem__, sorted(rows))))
+        replace_rows(catalog, "samples", list(map(rows.__getitem__, sorted(rows))))
         if afresh:
             catalog.execute("DELETE FROM placements")
-        _replace(catalog, "placements", [(photo_id, placed[photo_id]) for photo_id in sorted(placed)])
+        replace_rows(catalog, "placements", [(photo_id, placed[photo_id]) for photo_id in sorted(placed)])
         if left_out != catalog.mapping("SELECT sample_id, reason FROM left_out"):
             catalog.execute("DELETE FROM left_out")
-            _replace(catalog, "left_out", list(left_out.items()))
+            replace_rows(catalog, "left_out", list(left_out.items()))
     earlier = known.placements | was
-    moves = Counter(
-        zip(map(earlier.get, map(itemgetter(1), rows.values())), map(itemgetter(-2), rows.values()), strict=True)
-    )
-    return Counter({(old, new): count for (old, new), count in moves.items() if old and old != new})
-
-
-def _replace(catalog: Catalog, table: str, rows: Sequence[Sequence[object]]) -> None:
-    """Many rows to a statement: one with a trigger costs more to begin and end than a row does to write."""
-    for start in range(0, len(rows), ROWS_PER_STATEMENT):
-        some = rows[start : start + ROWS_PER_STATEMENT]
-        values = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-        catalog.execute(f"REPLACE INTO {table} VALUES {values}", [*chain.from_iterable(some)])
+    moves = ((earlier.get(row[1]), row[-2]) for row in (rows.values() if earlier else ()))
+    return Counter((old, new) for old, new in moves if old and old != new)

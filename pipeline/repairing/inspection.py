@@ -1,6 +1,7 @@
 """Which files the workspace should hold, and what is wrong with them. It only reads."""
 
 import json
+import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -15,7 +16,7 @@ from pipeline.training.runs import Run
 from pipeline.workspace import Workspace
 from taxonomy.errors import UserError
 
-FILES_PER_TASK = 64
+FILES_PER_TASK = 256
 DROPPED = "repair.dropped"  # the catalog's memory of the photos that the user has given up
 
 File = tuple[str, int | None]  # its path, and its size if that is known
@@ -35,8 +36,9 @@ def inspect_files(ws: Workspace, releases: list[Path], quick: bool, only: Collec
     """The photos and crops. With `only`, the others are counted and taken to be sound."""
 
     def inspect(batch: list[File]) -> list[tuple[str, str | None]]:
-        return [(path, fault_of(ws.root / path, size, quick)) for path, size in batch]
+        return [(path, fault_of(f"{root}/{path}", size, quick)) for path, size in batch]
 
+    root = str(ws.root)  # a Path for each file costs as much as a look at it
     count, faulty = 0, dict[tuple[str, str], list[str]]()
     for kind, sizes in _stored_files(ws, releases):
         count += len(sizes)
@@ -53,13 +55,13 @@ def inspect_files(ws: Workspace, releases: list[Path], quick: bool, only: Collec
     return Inspection(count, faulty)
 
 
-def fault_of(path: Path, size: int | None = None, quick: bool = False) -> str | None:
+def fault_of(path: str | Path, size: int | None = None, quick: bool = False) -> str | None:
     """Photos and crops are named by the SHA-256 of their bytes."""
     try:
-        actual = path.stat().st_size
+        actual = os.stat(path).st_size  # noqa: PTH116
         if not actual or size not in (None, actual):
             return "damaged"
-        if not quick and file_hash(path) != path.stem:
+        if not quick and file_hash(path) != os.path.splitext(os.path.basename(path))[0]:  # noqa: PTH119, PTH122
             return "damaged"
     except FileNotFoundError:
         return "missing"

@@ -33,7 +33,7 @@ class Recovery:
         self._ws, self._repairs = ws, repairs
         self._failures: dict[str, str | None] = {}  # by URL
         dropped = set(dropped_photos(ws))
-        photos = map(Photo._make, ws.catalog.execute("SELECT * FROM photos"))
+        photos = map(Photo._make, ws.catalog.execute("SELECT * FROM photos") if faulty or dropped else ())
         self._lost = {
             photo.photo_id: photo
             for photo in photos
@@ -103,6 +103,8 @@ class Recovery:
         return {path for path in crops if fault_of(self._ws.root / path)}
 
     def _sources(self, query: str) -> dict[Photo, list[str]]:
+        if not self._lost:
+            return {}
         sources = defaultdict(list)
         lost = "WITH lost AS (SELECT value FROM json_each(?))"
         for photo_id, source in self._ws.catalog.execute(f"{lost} {query}", [json.dumps(list(self._lost))]):

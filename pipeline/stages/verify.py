@@ -8,6 +8,7 @@ from pathlib import Path
 
 from manifests.audit import leaks, rows
 from manifests.audit.findings import Finding, found
+from manifests.bulk import no_garbage_collection, snapshot
 from manifests.parquet import is_current
 from manifests.schemas import CROPS, DATASET, PHOTOS, TAXA
 from pipeline.console import counted
@@ -86,11 +87,8 @@ def verify(
             repairs, suspects = repair_workspace(ws, quick, folder, drop_lost, services)
         releases, altered = inspection.sort_releases(ws.root)
         files, faults = _check_files(ws, releases, altered, quick, suspects)
-        ws.catalog.execute("BEGIN")  # one view of the catalog, though review may be writing to it
-        try:
-            result = _check_catalog(ws, files, releases, faults)
-        finally:
-            ws.catalog.execute("ROLLBACK")
+        with snapshot(ws.catalog), no_garbage_collection():  # review may be writing to the catalog
+            result = _check_catalog(ws, files, releases, faults, repaired=repairs is not None)
         if repairs:
             left = {item for fault in result.faults for item in fault.items}
             repairs = replace(repairs, unmended={path: why for path, why in repairs.unmended.items() if path in left})
@@ -122,7 +120,9 @@ def _check_files(
     return checked.files, faults
 
 
-def _check_catalog(ws: Workspace, files: int, releases: list[Path], faults: list[Finding]) -> VerifyResult:
+def _check_catalog(
+    ws: Workspace, files: int, releases: list[Path], faults: list[Finding], *, repaired: bool
+) -> VerifyResult:
     catalog = ws.catalog
     current = is_up_to_date(ws)  # and so, since it runs them first, are the stages before it
     faults += rows.check_rows(catalog)
@@ -132,7 +132,8 @@ def _check_catalog(ws: Workspace, files: int, releases: list[Path], faults: list
     for manifest in PHOTOS, CROPS, TAXA, DATASET:
         path = ws.manifest_path(manifest)
         if is_current(catalog, manifest, path):
-            faults += rows.check_manifest(catalog, manifest, path)
+            if not (repaired and current):  # else the repair has just compared or written all four
+                faults += rows.check_manifest(catalog, manifest, path)
         elif current:
             notes.append(f"manifests/{path.name} is missing or not up to date. `pipeline split` writes it.")
     outdated = bool(notes)
@@ -141,8 +142,8 @@ def _check_catalog(ws: Workspace, files: int, releases: list[Path], faults: list
 
     kinship = leaks.Kinship(catalog)
     snapshots = run_snapshots(ws.root)
-    for snapshot in snapshots:  # before observers join in: a run need not have been split by them
-        faults += leaks.check_run(snapshot, kinship)
+    for table in snapshots:  # before observers join in: a run need not have been split by them
+        faults += leaks.check_run(table, kinship)
     for release in releases:
         faults += leaks.check_release(release, kinship)
     samples = leaks.read_rows(ws.manifest_path(DATASET)) or []
