@@ -1,8 +1,8 @@
-"""Time and memory of `split` on a real catalog of made-up rows, and the splitter beside scikit-learn's.
+"""The splitter beside scikit-learn's, on a real catalog of made-up rows: time, memory and closeness to the ratio.
 
-    python -m benchmarks.split [--samples 85000 850000] [--peer-samples 85000]
+    python -m benchmarks.split [--samples 85000] [--seed 0]
 
-Each step runs in a process of its own. Times leave out the making of the catalog and the stages before `split`.
+Each runs in a process of its own. `benchmarks.rows` times the whole stage.
 """
 
 import argparse
@@ -19,25 +19,16 @@ from typing import Any
 
 import numpy as np
 
-import pipeline
-from benchmarks.split_catalog import add_samples, add_species
-from manifests.schemas import CROPS, PHOTOS
+from benchmarks.split_catalog import grow
 from manifests.splitting.groups import find_groups
 from manifests.splitting.model import SPLITS
 from manifests.splitting.plan import Known, plan_split
 from manifests.splitting.store import accepted_samples
 from pipeline.console import console
-from pipeline.stages.split import split_crops
 from pipeline.workspace import open_workspace
 
 RATIO = (0.6, 0.1, 0.3)
 SPLIT_OF_FOLD = np.array([0] * 6 + [1] + [2] * 3)
-STEPS: dict[str, dict[str, Any]] = {
-    "first split": {},
-    "nothing new": {},
-    "100 more samples": {},
-    "afresh, by observer": {"group_by": "observer", "reshuffle": True},
-}
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -52,29 +43,6 @@ def measured(work: Callable[[], Any]) -> tuple[Any, str]:
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
     return result, f"{wall:.2f} | {cpu:.2f} | {peak:.2f}"
-
-
-def grow(folder: Path, samples: int, seed: int) -> None:
-    with open_workspace(folder, create=True) as ws:
-        ws.catalog.execute("PRAGMA cache_size = -1000000")
-        if not ws.catalog.value("SELECT 1 FROM taxa"):
-            add_species(ws.catalog, samples)
-        add_samples(ws.catalog, samples, seed)
-        ws.emit(PHOTOS, CROPS)
-
-
-def stage(folder: Path, options: dict[str, Any]) -> str:
-    with open_workspace(folder) as ws:
-        result, cost = measured(lambda: split_crops(ws, **options))
-    counts = np.array([result.train, result.val, result.test])
-    return f"{cost} | {100 * abs(counts / counts.sum() - RATIO).max():.2f} | {sum(result.moved.values()):,}"
-
-
-def audit(folder: Path) -> str:
-    result, cost = measured(lambda: pipeline.verify(workspace=folder, quick=True))
-    if faults := [fault.problem for fault in result.faults if fault.check != "files"]:  # there are no files
-        raise SystemExit(f"verify found faults: {faults}")
-    return f"{cost} | | "
 
 
 def splitter(folder: Path, group_by: str, peer: bool) -> str:
@@ -109,32 +77,17 @@ def splitter(folder: Path, group_by: str, peer: bool) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--samples", type=int, nargs="*", default=[85_000, 850_000])
-    parser.add_argument("--peer-samples", type=int, default=85_000, help="the peer holds a groups x species array")
+    parser.add_argument("--samples", type=int, default=85_000, help="the peer holds a groups x species array")
     parser.add_argument("--seed", type=int, default=0, help="of the made-up rows")
     arguments = parser.parse_args()
 
-    print("| Samples | Step | Wall s | CPU s | Peak GB | Totals, points off | Samples moved |\n" + "|---" * 7 + "|")
-    for samples in arguments.samples:
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            apart(grow, folder, samples, arguments.seed)
-            for step, options in STEPS.items():
-                if step == "100 more samples":
-                    apart(grow, folder, 100, arguments.seed + 1)
-                print(f"| {samples:,} | {step} | {apart(stage, folder, options)} |", flush=True)
-            print(f"| {samples:,} | verify --quick | {apart(audit, folder)} |", flush=True)
-
-    if arguments.peer_samples:
-        print(
-            f"\n| {arguments.peer_samples:,} samples | Groups | Wall s | CPU s | Peak GB | Totals, points off ", end=""
-        )
-        print("| Mean species, points off | Not in train | Not in test |\n" + "|---" * 9 + "|")
-        with TemporaryDirectory() as name:
-            apart(grow, Path(name), arguments.peer_samples, arguments.seed)
-            for group_by in "observation", "observer":
-                for tool, peer in ("pipeline", False), ("StratifiedGroupKFold, 10 folds", True):
-                    print(f"| {tool} | {group_by} | {apart(splitter, Path(name), group_by, peer)} |", flush=True)
+    print(f"| {arguments.samples:,} samples | Groups | Wall s | CPU s | Peak GB | Totals, points off ", end="")
+    print("| Mean species, points off | Not in train | Not in test |\n" + "|---" * 9 + "|")
+    with TemporaryDirectory() as name:
+        apart(grow, Path(name), arguments.samples, arguments.seed)
+        for group_by in "observation", "observer":
+            for tool, peer in ("pipeline", False), ("StratifiedGroupKFold, 10 folds", True):
+                print(f"| {tool} | {group_by} | {apart(splitter, Path(name), group_by, peer)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,20 @@
 """Fills a real catalog with the rows that ingest, dedup and crop would leave, for photos that do not exist."""
 
 from collections import defaultdict
+from contextlib import closing
 from hashlib import sha256
 from itertools import accumulate
+from operator import itemgetter
+from pathlib import Path
 from random import Random
 from typing import Any
 
+from manifests.bulk import no_garbage_collection, replace_rows
 from manifests.catalog import Catalog
+from manifests.parquet import keep_track
+from manifests.schemas import CROPS, DATASET, PHOTOS, TAXA
 from pipeline.stages import crop, dedup
-from pipeline.workspace import SETTINGS_FILE, Workspace
+from pipeline.workspace import CATALOG_FILE, SETTINGS_FILE, Workspace, open_workspace
 
 SPECIES_AT_FULL_SIZE, FULL_SIZE = 3087, 850_000  # the beetles of Observation.org
 PHOTOS_PER_OBSERVATION = {1: 60, 2: 22, 3: 10, 4: 5, 8: 3}  # size: percent
@@ -28,6 +34,7 @@ def add_species(catalog: Catalog, samples: int) -> None:
     catalog.execute("INSERT INTO names (given_name, species) SELECT species, species FROM taxa")
 
 
+@no_garbage_collection()
 def add_samples(catalog: Catalog, samples: int, seed: int) -> None:
     """A long tail of species, and one of observers, who average 40 samples."""
     random = Random(seed)
@@ -36,6 +43,7 @@ def add_samples(catalog: Catalog, samples: int, seed: int) -> None:
     observer_weights = list(accumulate(1 / (rank + 20) for rank in range(samples // 40 + 1)))
     tables: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     latest: dict[str, str] = {}
+    unseen = [] if catalog.value("SELECT 1 FROM records") else list(species)  # so that each has a photo
 
     def add_photo(facts: dict[str, Any], copy_of: str | None = None) -> str:
         photo = sha256(random.randbytes(16)).hexdigest()
@@ -53,7 +61,7 @@ def add_samples(catalog: Catalog, samples: int, seed: int) -> None:
 
     while samples > 0:
         observer = random.choices(range(len(observer_weights)), cum_weights=observer_weights)[0]
-        name = random.choices(species, cum_weights=species_weights)[0]
+        name = unseen.pop() if unseen else random.choices(species, cum_weights=species_weights)[0]
         setting = "specimen" if random.random() < SPECIMENS else "field"
         facts = {"given_name": name, "source": setting, "setting": setting, "status": "stored", "license": "CC-BY"}
         facts |= {"observation_id": f"inaturalist:{random.getrandbits(48)}", "observer": f"observer {observer}"}
@@ -71,12 +79,39 @@ def add_samples(catalog: Catalog, samples: int, seed: int) -> None:
                 tables["links"].append({"photo_a": earlier, "photo_b": photo, "kind": "burst"})
             latest[name + facts["observer"]] = photo
         if len(tables["photos"]) > 50_000 or not samples:
-            for table, rows in tables.items():
-                columns = list(rows[0])
-                catalog.execute_many(
-                    f"INSERT INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})", rows
-                )
+            with catalog.transaction():
+                for table, rows in tables.items():
+                    replace_rows(catalog, f"{table} ({', '.join(rows[0])})", list(map(itemgetter(*rows[0]), rows)))
             tables.clear()
+
+
+def grow(folder: Path, samples: int, seed: int) -> None:
+    """Makes a workspace that is ready to be split, or adds to one."""
+    with open_workspace(folder, create=True) as ws:
+        if ws.catalog.value("SELECT 1 FROM taxa"):
+            add_samples(ws.catalog, samples, seed)
+        else:
+            _fill(folder, samples, seed)
+        mark_as_cropped(ws)
+        if ws.manifest_path(DATASET).exists():  # as ingest would end
+            ws.emit(PHOTOS, CROPS, TAXA)
+            keep_track(ws.catalog, DATASET)
+
+
+def _fill(folder: Path, samples: int, seed: int) -> None:
+    """Indexes are made, and changes counted, once at the end."""
+    with closing(Catalog(folder / CATALOG_FILE)) as catalog:
+        catalog.execute("PRAGMA cache_size = -2000000")
+        with catalog.transaction():
+            query = "SELECT type, name, sql FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql IS NOT NULL"
+            later = catalog.execute(query).fetchall()
+            for kind, name, _ in later:
+                catalog.execute(f"DROP {kind} {name}")
+            add_species(catalog, samples)
+            add_samples(catalog, samples, seed)
+            for *_, statement in later:
+                catalog.execute(statement)
+            catalog.execute("UPDATE revisions SET revision = revision + 1")
 
 
 def mark_as_cropped(ws: Workspace) -> None:

@@ -1,8 +1,5 @@
 """The catalog at one moment, in the two tables that the page's counts are taken from."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from manifests.catalog import Catalog
 
 _TABLES = (
@@ -24,13 +21,7 @@ _TABLES = (
 )
 
 
-@contextmanager
-def census(catalog: Catalog) -> Iterator[None]:
-    """Within it, `met` and `items` exist, and the counts add up whatever another process writes. It blocks none."""
-    catalog.execute("BEGIN")
-    try:
-        for statement in _TABLES:
-            catalog.execute(statement)
-        yield
-    finally:
-        catalog.execute("ROLLBACK")
+def take_census(catalog: Catalog) -> None:
+    """Call it within a `snapshot`. `met` and `items` exist until that ends."""
+    for statement in _TABLES:
+        catalog.execute(statement)

@@ -1,4 +1,4 @@
-"""A few pictures of each species, within a fixed number of bytes. Needs a `census`."""
+"""A few pictures of each species, within a fixed number of bytes. Needs a census."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +33,7 @@ class ContactSheet:
     pictures: int
     species: int
     unreadable: int
+    paths: list[str]  # of all that were opened
 
 
 def contact_sheet(root: Path, catalog: Catalog, species: pd.DataFrame) -> ContactSheet:
@@ -68,7 +69,8 @@ def contact_sheet(root: Path, catalog: Catalog, species: pd.DataFrame) -> Contac
     families: dict[str, list[Picture]] = {}
     for shown in pictures:
         families.setdefault(family_of[shown.species], []).append(shown)
-    return ContactSheet(families, len(pictures), len({shown.species for shown in pictures}), unreadable)
+    pictured = len({shown.species for shown in pictures})
+    return ContactSheet(families, len(pictures), pictured, unreadable, [row[1] for row in chosen])
 
 
 def _evenly(count: int, most: int) -> list[int]:

@@ -16,7 +16,7 @@ class Step:
 
 
 def funnel(catalog: Catalog) -> list[Step]:
-    """Needs a `census`."""
+    """Needs a census."""
 
     def lost(query: str, prefix: str = "") -> dict[str, int]:
         reasons = Counter[str]()

@@ -1,4 +1,4 @@
-"""Where the photos came from, on what terms, and what is known of the animals in them. All need a `census`."""
+"""Where the photos came from, on what terms, and what is known of the animals in them. All need a census."""
 
 from collections import Counter
 from typing import Any, NamedTuple

@@ -8,6 +8,7 @@ import pandas as pd
 from manifests.catalog import Catalog
 from manifests.shots import FEW_BELOW, shot_group
 from manifests.splitting.model import SPLITS
+from pipeline.reporting.result import Want
 
 LINEAGE = ("order", "suborder", "infraorder", "family", "subfamily", "genus", "species")
 TREE = ("order", "family", "subfamily", "genus")
@@ -27,7 +28,7 @@ _SPECIES = """
 
 
 def species_table(catalog: Catalog) -> pd.DataFrame:
-    """In taxonomic order, unknown ranks last. Needs a `census`."""
+    """In taxonomic order, unknown ranks last. Needs a census."""
     counts = ["usable", "pending", "specimens", *SPLITS, "groups"]
     table = pd.DataFrame(map(tuple, catalog.execute(_SPECIES)), columns=[*LINEAGE, *counts])
     table[counts] = table[counts].astype(float).fillna(0).astype(int)
@@ -73,15 +74,6 @@ def tree(species: pd.DataFrame) -> list[Branch]:
         ]
 
     return grow(species.to_dict("records"), TREE)
-
-
-@dataclass(frozen=True)
-class Want:
-    species: str
-    has: int
-    lacks: int  # to leave the few-shot group
-    pending: int  # what a review might supply
-    reasons: list[str]
 
 
 def wants(species: pd.DataFrame) -> list[Want]:

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,10 @@ from bs4 import BeautifulSoup
 from PIL import Image
 
 import pipeline
-from benchmarks.dataset_report import build
+from benchmarks.split_catalog import FULL_SIZE, add_samples, add_species
 from pipeline.demo_collection import draw_collection
 from pipeline.reporting.species import wants
+from pipeline.stages.split import split_crops
 from pipeline.workspace import open_workspace
 from tests.browser import reading
 
@@ -99,6 +101,26 @@ def test_a_lost_file_costs_one_picture_and_a_users_page_is_kept(root):
     assert (root / "report.html").read_text() == "my own"
 
 
+def test_a_page_is_made_again_only_if_it_would_differ(root, tmp_path):
+    def is_made_again():
+        before = (root / "report.html").stat().st_ino if (root / "report.html").exists() else None
+        result = pipeline.report(workspace=root)
+        with open_workspace(shutil.copytree(root, tmp_path / "afresh" / root.name, dirs_exist_ok=True)) as ws:
+            ws.catalog.execute("DELETE FROM memory WHERE key = 'report'")
+            afresh = pipeline.report(workspace=ws)
+        assert result == replace(afresh, report=result.report)
+        return result.report.stat().st_ino != before
+
+    assert is_made_again() and not is_made_again()
+    (root / "pipeline.toml").write_text("[crop]\nwhole = true\n[dedup]\nplaceholder_species = 9")
+    assert is_made_again()
+    with open_workspace(root) as ws:
+        ws.catalog.execute("UPDATE records SET license = 'CC0'")
+    assert is_made_again()
+    (root / pd.read_parquet(root / "manifests/dataset.parquet").path[0]).write_bytes(b"damaged")
+    assert is_made_again()
+
+
 def test_markup_stays_text_in_a_browser(root):
     with open_workspace(root) as ws:
         ws.catalog.execute("UPDATE records SET attribution = ?1, license = ?1, source = ?1, label_basis = ?1", [MARKUP])
@@ -113,8 +135,11 @@ def test_markup_stays_text_in_a_browser(root):
 
 def test_three_thousand_species_of_the_heaviest_pictures_fit_in_twenty_megabytes(tmp_path):
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (104, 104, 3), np.uint8)).save(tmp_path / "noise.png")
-    build(tmp_path / "dataset", [tmp_path / "noise.png"], 3000)
-    with open_workspace(tmp_path / "dataset") as ws:
+    with open_workspace(tmp_path / "dataset", create=True) as ws:
+        add_species(ws.catalog, FULL_SIZE)
+        add_samples(ws.catalog, 3000, seed=0)
+        ws.catalog.execute("UPDATE crops SET path = ?", [str(tmp_path / "noise.png")])
+        split_crops(ws)
         ws.catalog.execute(
             """UPDATE records SET attribution = ?,
                    given_name = (SELECT species FROM taxa WHERE label = records.rowid % 3087)""",
