@@ -7,8 +7,9 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.console import progress
 from pipeline.matching.comparison import Match, Photo
-from pipeline.matching.linking import ALL, scopes_of, stored_photo
+from pipeline.matching.linking import stored_photo
 from pipeline.matching.matcher import Matcher
+from pipeline.matching.membership import ALL, scopes_of
 from pipeline.stored_images import damage_error
 from pipeline.workspace import Workspace
 
@@ -16,12 +17,12 @@ from pipeline.workspace import Workspace
 def copies_across(ws: Workspace, ours: Mapping[str, str], other: Workspace, theirs: Mapping[str, str]) -> set[str]:
     """Those of their photos that are copies of ours, or near-identical to one.
 
-    `ours` and `theirs` map each photo_id to its species, and share none. The search is as wide as dedup's would be
-    if all were in one workspace.
+    `ours` and `theirs` map each photo_id to its species, and share none. The search is at least as wide as dedup's
+    would be if all were in one workspace.
     """
     codes = _codes(ws, ours) | _codes(other, theirs)
     species = {**ours, **theirs}
-    scope_of = scopes_of(Counter(species.values()), ws.catalog.mapping("SELECT species, genus FROM taxa"))
+    scope_of = scopes_of(Counter(species.values()), ws.catalog)
     scopes = defaultdict(list)
     for photo_id in codes:
         scopes[scope_of[species[photo_id]]].append(photo_id)

@@ -51,7 +51,7 @@ class Windows:
         self._rows = [np.concatenate([basis(*box[1::2]) for box in run], dtype=np.float32) for run in runs]
 
     def codes(self, even: Array) -> Array:
-        """Evened views (views, SIDE, SIDE) to unit vectors (views, windows, LENGTH)."""
+        """Evened views (views, SIDE, SIDE) to codes (views, windows, LENGTH), not of unit length."""
         terms, start = np.empty((len(even), len(self.boxes) * TERMS, TERMS), np.float32), 0
         for rows, columns in zip(self._rows, self._columns, strict=True):
             across = (even.reshape(-1, SIDE) @ columns).reshape(-1, SIDE, TERMS)
@@ -59,8 +59,14 @@ class Windows:
             start += len(rows)
         codes = terms.reshape(len(even), -1, LENGTH)
         codes *= _WEIGHTS
-        codes /= np.sqrt(np.einsum("vwt,vwt->vw", codes, codes))[..., None] + 1e-3
         return codes
+
+
+def cosines(one: Array, other: Array) -> Array:
+    """Of two arrays (codes, LENGTH), row by row."""
+    lengths = [np.sqrt(np.einsum("ct,ct->c", codes, codes)) + 1e-3 for codes in (one, other)]
+    found: Array = np.einsum("ct,ct->c", one, other) / (lengths[0] * lengths[1])
+    return found
 
 
 def turned(codes: Array) -> Array:

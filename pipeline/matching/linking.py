@@ -1,8 +1,7 @@
 """Fingerprints and matches the workspace's new photos, and stores the links that it finds."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,34 +10,33 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from manifests.catalog import Catalog
 from pipeline.cluster.workers import workers
 from pipeline.console import progress
 from pipeline.images import UnreadableImage
 from pipeline.matching.comparison import Match, Photo
 from pipeline.matching.fingerprints import Fingerprint, fingerprint_of, store_fingerprints
 from pipeline.matching.matcher import Matcher
+from pipeline.matching.membership import ALL, GENUS_UP_TO, Members, members_by_scope, photos_by_species
 from pipeline.matching.views import VIEW
+from pipeline.matching.wide_search import FULL_EFFORT, Effort, effort_for
 from pipeline.stored_images import checked_bytes
 from pipeline.workspace import Workspace
 
-# The wide search is slow, so its scope is the whole collection or a genus only while those are small.
-ALL_UP_TO = 2500  # photos
-GENUS_UP_TO = 400
-ALL = "all"
 ROWS_PER_COMMIT = 500
 PHOTOS_PER_TASK = 32
+LISTED = "(SELECT value FROM json_each(?))"
 
-# A photo that has ever been in a split is matched for good, so that a later copy of it cannot land in another.
-TAKING_PART = """records r LEFT JOIN names n USING (given_name)
-WHERE (r.status = 'stored' AND n.species IS NOT NULL OR r.photo_id IN (SELECT photo_id FROM placements))"""
+
+def stored_photos(ws: Workspace, photo_ids: list[str]) -> dict[str, Photo]:
+    rows = ws.catalog.execute(
+        f"SELECT photo_id, path, views FROM photos JOIN sketches USING (photo_id) WHERE photo_id IN {LISTED}",
+        [json.dumps(photo_ids)],
+    )
+    return {key: Photo(key, ws.root / path, np.frombuffer(views, VIEW)) for key, path, views in rows}
 
 
 def stored_photo(ws: Workspace, photo_id: str) -> Photo:
-    path, views = ws.catalog.execute(
-        "SELECT path, views FROM photos JOIN sketches USING (photo_id) WHERE photo_id = ?", [photo_id]
-    ).fetchone()
-    return Photo(photo_id, ws.root / path, np.frombuffer(views, VIEW))
+    return stored_photos(ws, [photo_id])[photo_id]
 
 
 class Scope(NamedTuple):
@@ -47,6 +45,7 @@ class Scope(NamedTuple):
     members: list[tuple[str, bytes, bool]]
     photos: dict[str, Photo]
     copies: set[tuple[str, str]]  # pairs that need no comparing
+    effort: Effort
 
 
 class Linker:
@@ -54,57 +53,60 @@ class Linker:
 
     def __init__(self, ws: Workspace) -> None:
         self._ws, self._catalog = ws, ws.catalog
+        self._codes: dict[str, bytes] = {}  # empty for a blank frame
         self.unreadable: dict[str, str] = {}  # photo_id: why
         self.matched = 0
 
     def run(self) -> None:
-        self._fingerprint()
-        _list_members(self._catalog)
+        filed = photos_by_species(self._catalog)
+        self._codes = self._catalog.mapping("SELECT photo_id, iif(look = 'blank', x'', codes) FROM fingerprints")
+        self._fingerprint(sorted(set().union(*filed.values()).difference(self._codes)))
+        scopes = members_by_scope(self._catalog, filed, {key for key, codes in self._codes.items() if codes})
         with threadpool_limits(1, "blas"):  # the work is already spread over threads
-            self._match()
-        self._catalog.execute("DROP TABLE members")
+            self._match(scopes)
 
-    def _fingerprint(self) -> None:
+    def _fingerprint(self, photo_ids: list[str]) -> None:
         rows = self._catalog.execute(
-            f"""SELECT photo_id, path, width, height FROM photos WHERE photo_id IN
-                (SELECT r.photo_id FROM {TAKING_PART} AND r.photo_id NOT IN (SELECT photo_id FROM fingerprints))"""
+            f"SELECT photo_id, path, width, height FROM photos WHERE photo_id IN {LISTED}", [json.dumps(photo_ids)]
         ).fetchall()
         found = workers().map(partial(_read, self._ws.root), map(tuple, rows), PHOTOS_PER_TASK)
         with progress("Fingerprinting", len(rows)) as advance:
             while batch := dict(islice(found, ROWS_PER_COMMIT)):
                 self.unreadable |= {key: why for key, why in batch.items() if isinstance(why, str)}
-                store_fingerprints(self._catalog, {key: one for key, one in batch.items() if not isinstance(one, str)})
+                read = {key: one for key, one in batch.items() if not isinstance(one, str)}
+                store_fingerprints(self._catalog, read)
+                self._codes |= {key: one.codes for key, one in read.items() if one.look != "blank"}
                 advance(len(batch))
 
-    def _match(self) -> None:
-        waiting = self._catalog.mapping("SELECT scope, count(*) FROM members WHERE new GROUP BY scope")
-        self.matched = self._catalog.value("SELECT count(DISTINCT photo_id) FROM members WHERE new")
-        with progress("Matching", sum(waiting.values())) as advance:
+    def _match(self, scopes: Mapping[str, Members]) -> None:
+        waiting = {name: members.new for name, members in scopes.items() if members.new}
+        new = set().union(*waiting.values())
+        self.matched = len(new)
+        with progress("Matching", sum(map(len, waiting.values()))) as advance:
             if waiting and ALL not in waiting:
-                rows = self._catalog.execute("SELECT photo_id, codes, min(new) FROM members GROUP BY 1 ORDER BY 1")
-                everyone = Matcher(rows.fetchall(), partial(stored_photo, self._ws))
-                self._store(everyone.compact(self._not_yet_copies, workers()))
-            found = workers().stream(partial(map, _search), map(self._scope, waiting), len(waiting), per_task=1)
-            for (scope, count), matches in zip(waiting.items(), found, strict=True):
-                # A cluster works ahead, and so may have compared a pair that another scope has settled since.
-                self._store(match for match in matches if self._not_yet_copies(match.a, match.b))
+                rows = self._rows(Members(set().union(*(members.old for members in scopes.values())), new))
+                self._store(Matcher(rows, partial(stored_photo, self._ws)).compact(self._not_yet_copies, workers()))
+            searches = (self._scope(name, scopes[name]) for name in waiting)
+            found = workers().stream(partial(map, _search), searches, len(waiting), per_task=1)
+            for (scope, photos), matches in zip(waiting.items(), found, strict=True):
                 with self._catalog.transaction():
-                    self._catalog.execute(
-                        "INSERT INTO matched SELECT photo_id, scope FROM members WHERE scope = ? AND new",
-                        [scope],
-                    )
+                    # A cluster works ahead, and so may have compared a pair that another scope has settled since.
+                    self._store(match for match in matches if self._not_yet_copies(match.a, match.b))
+                    self._catalog.execute_many("INSERT INTO matched VALUES (?, ?)", [(key, scope) for key in photos])
                     self._retry_unreadable()
-                advance(count)
+                advance(len(photos))
 
-    def _scope(self, name: str) -> Scope:
-        rows = self._catalog.execute("SELECT photo_id, codes, new FROM members WHERE scope = ? ORDER BY 1", [name])
-        members = list(map(tuple, rows))
+    def _rows(self, members: Members) -> list[tuple[str, bytes, bool]]:
+        return [(key, self._codes[key], key not in members.old) for key in sorted(members.old | members.new)]
+
+    def _scope(self, name: str, members: Members) -> Scope:
+        rows = self._rows(members)
+        keys = [key for key, *_ in rows]
         copies = self._catalog.execute(
-            """SELECT photo_a, photo_b FROM links
-               WHERE kind = 'copy' AND photo_a IN (SELECT photo_id FROM members WHERE scope = ?)""",
-            [name],
+            f"SELECT photo_a, photo_b FROM links WHERE kind = 'copy' AND photo_a IN {LISTED}", [json.dumps(keys)]
         )
-        return Scope(members, {key: stored_photo(self._ws, key) for key, *_ in members}, set(map(tuple, copies)))
+        effort = FULL_EFFORT if name == ALL else effort_for(len(rows), full_up_to=GENUS_UP_TO)
+        return Scope(rows, stored_photos(self._ws, keys), set(map(tuple, copies)), effort)
 
     def _not_yet_copies(self, a: str, b: str) -> bool:
         return bool(self._catalog.value("SELECT kind FROM links WHERE photo_a = ? AND photo_b = ?", [a, b]) != "copy")
@@ -137,44 +139,5 @@ def _read(root: Path, row: tuple[str, str, int, int]) -> tuple[str, Fingerprint 
 
 
 def _search(scope: Scope) -> list[Match]:
-    return list(Matcher(scope.members, scope.photos.__getitem__).wide(lambda a, b: (a, b) not in scope.copies))
-
-
-def _list_members(catalog: Catalog) -> None:
-    """Makes the temporary table `members`: each photo under the scopes of its species, and whether it is new there."""
-    for table in "members", "filed":
-        catalog.execute(f"DROP TABLE IF EXISTS temp.{table}")
-    catalog.execute(
-        f"CREATE TEMP TABLE filed AS SELECT DISTINCT r.photo_id, ifnull(n.species, '') AS species FROM {TAKING_PART}"
-    )
-    sizes = catalog.mapping("SELECT species, count(*) FROM filed GROUP BY species")
-    catalog.execute(
-        """CREATE TEMP TABLE members AS
-           WITH scopes AS MATERIALIZED (SELECT key AS species, value AS scope FROM json_each(?))
-           SELECT DISTINCT scope, photo_id, codes,
-                  NOT EXISTS (SELECT 1 FROM matched m WHERE m.photo_id = filed.photo_id AND m.scope = s.scope) AS new
-           FROM filed JOIN scopes s USING (species) JOIN fingerprints USING (photo_id) WHERE look != 'blank'""",
-        [json.dumps(scopes_of(sizes, catalog.mapping("SELECT species, genus FROM taxa")))],
-    )
-    catalog.execute("DROP TABLE filed")
-    catalog.execute("CREATE INDEX temp.members_by_scope ON members (scope, photo_id)")
-    # A photo that leaves a scope misses those that arrive meanwhile, so it is new if it comes back.
-    catalog.execute(
-        """DELETE FROM matched WHERE NOT EXISTS
-           (SELECT 1 FROM members m WHERE m.scope = matched.scope AND m.photo_id = matched.photo_id)"""
-    )
-
-
-def scopes_of(sizes: dict[str, int], genera: dict[str, str | None]) -> dict[str, str]:
-    """The scope of each species, given its number of photos."""
-    if sum(sizes.values()) <= ALL_UP_TO:
-        return dict.fromkeys(sizes, ALL)
-    in_genus: Counter[str | None] = Counter()
-    for species, size in sizes.items():
-        in_genus[genera.get(species)] += size
-    return {
-        species: f"genus {genus}"
-        if (genus := genera.get(species)) and in_genus[genus] <= GENUS_UP_TO
-        else f"species {species}"
-        for species in sizes
-    }
+    matcher = Matcher(scope.members, scope.photos.__getitem__)
+    return list(matcher.wide(lambda a, b: (a, b) not in scope.copies, scope.effort))

@@ -12,7 +12,8 @@ from pipeline.matching.compact_search import compact_search
 from pipeline.matching.comparison import Guess, Match, Photo, compare
 from pipeline.matching.geometry import POSES, Array, inverse, onto
 from pipeline.matching.proposals import Shelf
-from pipeline.matching.wide_search import CROPS, Effort, effort_for, wide_search
+from pipeline.matching.wide_search import Effort, effort_for, wide_search
+from pipeline.matching.windows import CROPS
 
 PAIRS_PER_TASK = 8
 Wanted = Callable[[str, str], bool]  # whether to compare two photos; gets the lesser key first

@@ -1,14 +1,16 @@
 """What the searches hand to geometry: a guess that one view, the guest, is a window of another, the host."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.matching.code_index import as_numbers
 from pipeline.matching.geometry import POSES, Array
 
 HOSTS_PER_GUEST = 8  # bounds the work where thousands of pictures look alike
 HOSTS_PER_CROWD = 3  # of views with the very same code, this many stand for all
+HITS_AT_A_TIME = 500_000  # bounds the memory there
 
 _MIRRORED = np.linalg.det(POSES) < 0
 
@@ -26,7 +28,7 @@ class Shelf:
 
     def hosts(self) -> Array:
         """Which views may be hosts."""
-        whole = np.ascontiguousarray(self.codes[:, 0]).view("u8").ravel()
+        whole = as_numbers(self.codes[:, 0])
         order = np.argsort(whole, kind="stable")
         may = np.empty(len(whole), bool)
         may[order] = _places(whole[order]) < HOSTS_PER_CROWD
@@ -39,13 +41,19 @@ def hits_of(host: Array, guest: Array, window: Array, pose: Array, score: Array)
     return hits
 
 
-def best_hits(parts: list[Array], shelf: Shelf) -> Array:
-    """Each guest's best few hosts, and for each of those the best window and pose.
+def best_hits(parts: Iterable[Array], shelf: Shelf) -> Array:
+    """Each guest's best few hosts, and for each of those the best window and pose."""
+    held, room = [np.empty(0, HIT)], HITS_AT_A_TIME
+    for hits in parts:
+        held.append(hits[shelf.owner[hits["host"]] != shelf.owner[hits["guest"]]])
+        if (room := room - len(held[-1])) < 0:
+            held = [_best(np.concatenate(held))]
+            room = max(HITS_AT_A_TIME, len(held[0]))
+    return _best(np.concatenate(held))
 
-    Mirrored poses compete apart, since a symmetric animal can look most like its own copy the wrong way round.
-    """
-    hits = np.concatenate([np.empty(0, HIT), *parts])
-    hits = hits[shelf.owner[hits["host"]] != shelf.owner[hits["guest"]]]
+
+def _best(hits: Array) -> Array:
+    """Mirrored poses compete apart, since a symmetric animal can look most like its own copy the wrong way round."""
     pair = (hits["guest"].astype(np.int64) << 32 | hits["host"]) << 1 | _MIRRORED[hits["pose"]]
     order = np.lexsort((hits["pose"], hits["window"], -hits["score"], pair))
     hits = hits[order[_places(pair[order]) == 0]]

@@ -11,6 +11,7 @@ import numpy as np
 
 from manifests.catalog import Catalog
 from pipeline.matching.grouping import Copy, Pair, group_copies
+from pipeline.matching.touched import Touched, touched_photos
 from pipeline.matching.views import VIEW
 from pipeline.reviewing.reasons import SIGHTING
 from pipeline.settings.dedup import DedupSettings
@@ -23,12 +24,12 @@ LABEL_BASES = {"expert": 0, "community": 1, "search": 3}  # the best founded fir
 RECORDS = """
 SELECT r.photo_id, r.record_id, n.species, r.license, r.label_basis, r.source, r.source_ref, f.look
 FROM records r JOIN names n USING (given_name) LEFT JOIN fingerprints f USING (photo_id)
-WHERE r.status = 'stored' AND n.species IS NOT NULL ORDER BY r.photo_id"""
+WHERE r.status = 'stored' AND n.species IS NOT NULL AND {touched} ORDER BY r.photo_id"""
 
 # A person may have said that a photo is a picture of its own. It stays linked, and so in the same split.
 COPY_LINKS = """
 SELECT photo_a, photo_b, loss, transform FROM links WHERE kind = 'copy' AND transform IS NOT NULL
-AND photo_a NOT IN separate_photos AND photo_b NOT IN separate_photos"""
+AND photo_a NOT IN separate_photos AND photo_b NOT IN separate_photos AND {touched}"""
 
 
 class Record(NamedTuple):
@@ -52,39 +53,51 @@ class Verdict(NamedTuple):
 
 def write_verdicts(catalog: Catalog, settings: DedupSettings, unreadable: Mapping[str, str]) -> None:
     """Brings `verdicts` and `pictures` up to date, touching only the rows that change."""
-    catalog.execute("DROP TABLE IF EXISTS temp.fresh")
-    catalog.execute("CREATE TEMP TABLE fresh (record_id, duplicate_group, status, reason, picture)")
-    catalog.execute("SAVEPOINT fresh")  # one commit, yet no write lock on the catalog while this takes its time
-    try:
-        catalog.execute_many("INSERT INTO fresh VALUES (?, ?, ?, ?, ?)", _verdicts(catalog, settings, unreadable))
-    finally:
-        catalog.execute("RELEASE fresh")
-    with catalog.transaction():
-        _make_equal(catalog, "verdicts", "record_id", "SELECT record_id, duplicate_group, status, reason FROM fresh")
-        _make_equal(
-            catalog,
-            "pictures",
-            "photo_id",
-            "SELECT picture AS photo_id, record_id, duplicate_group, status = 'conflict' FROM fresh "
-            "WHERE picture IS NOT NULL",
-        )
-    catalog.execute("DROP TABLE fresh")
+    with touched_photos(catalog, settings, trusted=not unreadable) as touched:
+        catalog.execute("DROP TABLE IF EXISTS temp.fresh")
+        catalog.execute("CREATE TEMP TABLE fresh (record_id, duplicate_group, status, reason, picture)")
+        catalog.execute("SAVEPOINT fresh")  # one commit, yet no write lock on the catalog while this takes its time
+        try:
+            rows = _verdicts(catalog, settings, unreadable, touched)
+            catalog.execute_many("INSERT INTO fresh VALUES (?, ?, ?, ?, ?)", rows)
+        finally:
+            catalog.execute("RELEASE fresh")
+        with catalog.transaction():
+            _make_equal(
+                catalog,
+                "verdicts",
+                "record_id",
+                "SELECT record_id, duplicate_group, status, reason FROM fresh",
+                f"record_id IN (SELECT record_id FROM records WHERE {touched('photo_id')})" if touched.some else "1",
+            )
+            _make_equal(
+                catalog,
+                "pictures",
+                "photo_id",
+                "SELECT picture AS photo_id, record_id, duplicate_group, status = 'conflict' FROM fresh "
+                "WHERE picture IS NOT NULL",
+                touched("photo_id"),
+            )
+        catalog.execute("DROP TABLE fresh")
 
 
-def _make_equal(catalog: Catalog, table: str, key: str, query: str) -> None:
-    catalog.execute(f"DELETE FROM {table} WHERE {key} NOT IN (SELECT {key} FROM ({query}))")
-    catalog.execute(f"INSERT OR REPLACE INTO {table} {query} EXCEPT SELECT * FROM {table}")
+def _make_equal(catalog: Catalog, table: str, key: str, query: str, part: str) -> None:
+    catalog.execute(f"DELETE FROM {table} WHERE {part} AND {key} NOT IN (SELECT {key} FROM ({query}))")
+    catalog.execute(f"INSERT OR REPLACE INTO {table} {query} EXCEPT SELECT * FROM {table} WHERE {part}")
 
 
-def _verdicts(catalog: Catalog, settings: DedupSettings, unreadable: Mapping[str, str]) -> Iterator[Verdict]:
+def _verdicts(
+    catalog: Catalog, settings: DedupSettings, unreadable: Mapping[str, str], touched: Touched
+) -> Iterator[Verdict]:
     reviewed = {row[0] for row in catalog.execute("SELECT DISTINCT photo_id FROM decisions")}
     pairs = [
         Pair(a, b, loss, np.array([*json.loads(transform), (0, 0, 1)]))
-        for a, b, loss, transform in catalog.execute(COPY_LINKS)
+        for a, b, loss, transform in catalog.execute(COPY_LINKS.format(touched=touched("photo_a")))
     ]
     paired = {photo for pair in pairs for photo in (pair.a, pair.b)}
     waiting: dict[str, list[Record]] = {}
-    for photo, rows in groupby(map(Record._make, catalog.execute(RECORDS)), attrgetter("photo_id")):
+    stored = map(Record._make, catalog.execute(RECORDS.format(touched=touched("r.photo_id"))))
+    for photo, rows in groupby(stored, attrgetter("photo_id")):
         records = sorted(rows, key=_credit_order)
         if photo in unreadable or (records[0].look == "blank" and photo not in reviewed):
             fault = f"stored file unreadable ({unreadable[photo]})" if photo in unreadable else "blank frame"
@@ -95,7 +108,8 @@ def _verdicts(catalog: Catalog, settings: DedupSettings, unreadable: Mapping[str
             yield from _judge([records], reviewed, settings)
 
     copies = {photo: _copy(catalog, records[0], photo in reviewed) for photo, records in waiting.items()}
-    apart = {(a, b) for a, b in catalog.execute("SELECT photo_a, photo_b FROM links WHERE kind = 'burst'")}
+    bursts = catalog.execute(f"SELECT photo_a, photo_b FROM links WHERE kind = 'burst' AND {touched('photo_a')}")
+    apart = {(a, b) for a, b in bursts}
     for group in group_copies(copies, [pair for pair in pairs if pair.a in copies and pair.b in copies], apart):
         yield from _judge([waiting.pop(photo) for photo in group], reviewed, settings)
     for records in waiting.values():  # their copies no longer take part

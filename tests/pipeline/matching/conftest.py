@@ -79,4 +79,4 @@ def drawn():
 @pytest.fixture
 def large_collection(monkeypatch):
     """Searches as in a collection too large for one wide search."""
-    monkeypatch.setattr("pipeline.matching.linking.ALL_UP_TO", 0)
+    monkeypatch.setattr("pipeline.matching.membership.ALL_UP_TO", 0)
