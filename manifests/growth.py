@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from manifests.catalog import Catalog
 
+ROWS_AT_A_TIME = 20_000
+
 
 class Growth(NamedTuple):
     marks: dict[str, Any]  # to remember once the work is done
@@ -24,14 +26,17 @@ def growth(catalog: Catalog, watched: Mapping[str, str], marks: Mapping[str, Any
         end, unchanged, digest = last, old_digest, old_digest
         if stamp != old_stamp:
             end, running = catalog.value(f"SELECT ifnull(max(rowid), 0) FROM {table}"), sha256()
-            rows = f"SELECT CAST(json_array(rowid, {columns}) AS BLOB) FROM {table} WHERE rowid > ? AND rowid <= ?"
-            digests = []
-            for span in (0, min(last, end)), (last, end):
-                for (row,) in catalog.execute(f"{rows} ORDER BY rowid", span):
-                    running.update(row)
-                digests.append(running.hexdigest())
-            unchanged, digest = digests
+            unchanged = _feed(running, catalog, table, columns, 0, min(last, end))
+            digest = _feed(running, catalog, table, columns, last, end)
         fresh[table] = stamp, end, digest
         if unchanged == old_digest:
             since[table] = last
     return Growth(fresh, since if len(since) == len(watched) else None)
+
+
+def _feed(running: Any, catalog: Catalog, table: str, columns: str, after: int, up_to: int) -> str:
+    text = f"SELECT CAST(group_concat(json_array(rowid, {columns}), '') AS BLOB) FROM {table}"
+    for start in range(after, up_to, ROWS_AT_A_TIME):
+        span = start, min(start + ROWS_AT_A_TIME, up_to)
+        running.update(catalog.value(f"{text} WHERE rowid > ? AND rowid <= ?", span) or b"")
+    return str(running.hexdigest())

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -41,7 +42,7 @@ def copies_across(ws: Workspace, ours: Mapping[str, str], other: Workspace, thei
         for match in matches:
             if match.unreadable:
                 photo_id, why = match.unreadable
-                raise damage_error(fetch(photo_id).path, why)
+                raise damage_error(Path(fetch(photo_id).path), why)
             if match.kind:
                 found.add(match.a if match.a in theirs else match.b)
 

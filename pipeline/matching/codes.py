@@ -12,6 +12,7 @@ TERMS = 8  # per axis
 LENGTH = TERMS * TERMS
 TAPER = 0.15  # a window fades towards its edges, where logos and tilted corners are
 
+_TINY = 1e-3  # keeps the code of a flat window short
 _V, _U = np.divmod(np.arange(LENGTH), TERMS)
 _WEIGHTS = (np.hypot(_U, _V) ** 0.3).astype(np.float32)  # the lowest terms are alike in all photos of a species
 _TURNED_TERMS = np.array([_U * TERMS + _V if turn & 4 else _V * TERMS + _U for turn in range(8)])
@@ -61,12 +62,24 @@ class Windows:
         codes *= _WEIGHTS
         return codes
 
+    def best_cosines(self, even: Array, probes: Array) -> Array:
+        """For each view, of any of its windows with any of these unit codes.
 
-def cosines(one: Array, other: Array) -> Array:
-    """Of two arrays (codes, LENGTH), row by row."""
-    lengths = [np.sqrt(np.einsum("ct,ct->c", codes, codes)) + 1e-3 for codes in (one, other)]
-    found: Array = np.einsum("ct,ct->c", one, other) / (lengths[0] * lengths[1])
-    return found
+        The views run along the last axis, and the codes are never gathered, which makes it quicker than `codes`.
+        """
+        best, weighted = np.zeros(len(even), np.float32), probes * _WEIGHTS
+        across = np.concatenate(self._columns, axis=1).T @ np.ascontiguousarray(even.transpose(1, 2, 0))
+        for rows, run in zip(self._rows, across.reshape(SIDE, len(self._rows), -1).swapaxes(0, 1), strict=True):
+            terms = (rows @ run).reshape(-1, LENGTH, len(even))
+            products = (weighted @ terms).max(1)
+            lengths = np.sqrt(_WEIGHTS**2 @ np.square(terms, out=terms)) + _TINY
+            np.maximum(best, (products / lengths).max(0), out=best)
+        return best
+
+
+def unit(codes: Array) -> Array:
+    scaled: Array = codes / (np.sqrt(np.einsum("...t,...t->...", codes, codes))[..., None] + _TINY)
+    return scaled
 
 
 def turned(codes: Array) -> Array:

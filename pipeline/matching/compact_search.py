@@ -1,5 +1,6 @@
 """The search of the whole collection, on 8-byte codes. It finds whole pictures and centre crops, in any turn."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,7 +11,8 @@ from pipeline.matching.geometry import TURNS, Array
 from pipeline.matching.proposals import Shelf, batches, best_hits, hits_of
 from pipeline.threads import ahead
 
-FURTHEST = 10  # bits
+# Bits that may differ, up to so many views. Each bit trebles the pairs that meet by chance, as treble the views do.
+FURTHEST = {150_000: 10, 450_000: 9, math.inf: 8}
 VIEWS_PER_BATCH = 256
 _UNDONE = np.array([np.abs(TURNS @ turn - np.eye(3)).sum((1, 2)).argmin() for turn in TURNS])
 _FLIPS = np.array([0, *(1 << bit for bit in range(KEY_BITS))])
@@ -37,6 +39,7 @@ def _near(entries: Array, codes: Array, askers: Array) -> Iterator[tuple[Array, 
     whether two codes meet does not depend on the others.
     """
     entries = as_numbers(entries)
+    furthest = next(bits for views, bits in FURTHEST.items() if len(codes) <= views)
     index = CodeIndex(_keys(entries), entries, 3 << KEY_BITS)
 
     def ask(batch: Array) -> list[tuple[Array, ...]]:
@@ -44,7 +47,7 @@ def _near(entries: Array, codes: Array, askers: Array) -> Iterator[tuple[Array, 
         keys = (_keys(as_numbers(queries))[..., None] ^ _FLIPS).reshape(*queries.shape[:-1], -1)
         pieces = []
         for query, entry, distance in index.near(
-            as_numbers(queries).repeat(keys.shape[-1]), keys.ravel(), keys.ravel(), FURTHEST
+            as_numbers(queries).repeat(keys.shape[-1]), keys.ravel(), keys.ravel(), furthest
         ):
             asker, window, turn, _ = np.unravel_index(query, keys.shape)
             pieces.append((batch[asker], window, turn, entry, -distance.astype(int)))

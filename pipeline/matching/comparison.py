@@ -35,7 +35,7 @@ GREY_LOSS = 0.55  # over a half, so that a grey copy never joins two pictures th
 @dataclass(frozen=True)
 class Photo:
     key: str
-    path: Path
+    path: str  # a Path for every photo of a scope would take longer to make than the search takes
     views: Array
 
     def frame(self, view: int = -1) -> Array:
@@ -102,7 +102,7 @@ def _alignments(guesses: list[Guess], a: Photo) -> Iterator[tuple[float, Array]]
 def _picture(photo: Photo, share: float) -> Array:
     """What is inside the frame, decoded just large enough to compare this share of each side."""
     share *= math.sqrt(area(photo.frame()))
-    image = open_image(checked_bytes(photo.path), at_least=round(0.85 * SIDE / share))
+    image = open_image(checked_bytes(Path(photo.path)), at_least=round(0.85 * SIDE / share))
     return views.cut(np.asarray(image), photo.views["box"][-1])
 
 

@@ -32,7 +32,7 @@ def stored_photos(ws: Workspace, photo_ids: list[str]) -> dict[str, Photo]:
         f"SELECT photo_id, path, views FROM photos JOIN sketches USING (photo_id) WHERE photo_id IN {LISTED}",
         [json.dumps(photo_ids)],
     )
-    return {key: Photo(key, ws.root / path, np.frombuffer(views, VIEW)) for key, path, views in rows}
+    return {key: Photo(key, f"{ws.root}/{path}", np.frombuffer(views, VIEW)) for key, path, views in rows}
 
 
 def stored_photo(ws: Workspace, photo_id: str) -> Photo:

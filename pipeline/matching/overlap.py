@@ -73,7 +73,7 @@ def _matches(
         if key not in theirs:
             return stored_photo(ws, key)
         path, one = theirs[key]
-        return Photo(key, path, np.frombuffer(one.views, VIEW))
+        return Photo(key, str(path), np.frombuffer(one.views, VIEW))
 
     settled = set()
 

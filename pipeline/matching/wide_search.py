@@ -15,9 +15,10 @@ from statistics import NormalDist
 import numpy as np
 
 from pipeline.matching.code_index import CodeIndex
-from pipeline.matching.codes import LENGTH, cosines, evened
+from pipeline.matching.codes import LENGTH, evened, unit
 from pipeline.matching.geometry import POSES, Array
 from pipeline.matching.proposals import Shelf, batches, best_hits, hits_of
+from pipeline.matching.screening import within_reach
 from pipeline.matching.windows import CROP_TIERS, CROPS, POSE_TIERS, TIERS, probes_of
 from pipeline.threads import ahead
 
@@ -56,10 +57,11 @@ def wide_search(shelf: Shelf, pixels: Array, effort: Effort) -> Array:
 
 
 def _hits(shelf: Shelf, pixels: Array, effort: Effort) -> Iterator[Array]:
-    hosts = np.flatnonzero(shelf.hosts())
-    for guests, their_hosts in (shelf.new, hosts), (~shelf.new, hosts[shelf.new[hosts]]):
+    reached = within_reach(pixels, shelf.new, effort.least_cosine)
+    hosts = np.flatnonzero(shelf.hosts() & reached)
+    for guests, their_hosts in (shelf.new, hosts), (~shelf.new & reached, hosts[shelf.new[hosts]]):
         for some in batches(np.flatnonzero(guests), ENTRIES_AT_A_TIME // (effort.cells * len(POSES))):
-            probes = probes_of(pixels[some])
+            probes = unit(np.concatenate([probes_of(evened(pixels[few])) for few in batches(some, 256)]))
             search = partial(_search, shelf, pixels, effort, some, probes.reshape(-1, LENGTH), _index(probes, effort))
             yield from ahead(search, batches(their_hosts, HOSTS_PER_BATCH))
 
@@ -83,7 +85,7 @@ def _search(
     def confirmed(window: Array, probe: Array, _: Array) -> Array:
         host, guest = hosts[window // len(CROPS.boxes)], guests[probe // len(POSES)]
         others = np.flatnonzero(host != guest)
-        score = cosines(windows.take(window[others], axis=0), probes.take(probe[others], axis=0))
+        score = np.vecdot(unit(windows.take(window[others], axis=0)), probes.take(probe[others], axis=0))
         near, score = others[score > effort.least_cosine], score[score > effort.least_cosine]
         return hits_of(
             host[near], guest[near], window[near] % len(CROPS.boxes), probe[near] % len(POSES), score.round(3)

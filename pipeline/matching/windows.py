@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from pipeline.matching.codes import LENGTH, Windows, evened, turned
+from pipeline.matching.codes import LENGTH, Windows, turned
 from pipeline.matching.geometry import (
     MIDDLE,
     OTHER_TURNS,
@@ -50,9 +50,9 @@ POSE_TIERS[[*UPRIGHT, MIDDLE]], POSE_TIERS[OTHER_TURNS], POSE_TIERS[TILTS] = 0, 
 TIERS = 3
 
 
-def probes_of(pixels: Array) -> Array:
-    """The codes of whole views in every pose: (views, POSES, LENGTH)."""
-    codes = (evened(pixels).reshape(len(pixels), -1) @ _posing()).reshape(len(pixels), -1, LENGTH)
+def probes_of(even: Array) -> Array:
+    """The codes of whole evened views in every pose: (views, POSES, LENGTH)."""
+    codes = (even.reshape(len(even), -1) @ _posing()).reshape(len(even), -1, LENGTH)
     return np.concatenate([turned(codes[:, 0]), codes[:, 1:]], axis=1)
 
 

@@ -2,12 +2,13 @@ import cv2
 import numpy as np
 import pytest
 
+from pipeline.matching import screening
 from pipeline.matching.codes import compact_codes, turned_compact
 from pipeline.matching.compact_search import compact_search
 from pipeline.matching.geometry import TURNS, inverse, pixels_of
 from pipeline.matching.proposals import Shelf
 from pipeline.matching.views import SIDE, resized
-from pipeline.matching.wide_search import effort_for, wide_search
+from pipeline.matching.wide_search import FULL_EFFORT, effort_for, wide_search
 
 
 def _view(image):
@@ -42,3 +43,15 @@ def test_the_effort_for_a_huge_species_still_finds_mirrored_crops(drawn):
     pixels = np.array([_view(drawn(seed)) for seed in range(8)] + [_turn(_view(crop), 1) for crop in crops])
     hits = wide_search(Shelf(np.arange(16), np.ones(16, bool), compact_codes(pixels)), pixels, effort_for(12_000))
     assert {(seed, seed + 8) for seed in range(8)} <= set(hits[["host", "guest"]].tolist())
+
+
+@pytest.mark.parametrize("new", [[0], [9], [2, 3, 12]])
+def test_screening_the_old_views_changes_no_hit(drawn, monkeypatch, new):
+    crops = [drawn(seed).crop((40 + 10 * seed, 10, 390, 266)) for seed in range(8)]
+    pixels = np.array([_view(drawn(seed)) for seed in range(8)] + [_turn(_view(crop), 1) for crop in crops])
+    shelf = Shelf(np.arange(16), np.isin(np.arange(16), new), compact_codes(pixels))
+    screened = wide_search(shelf, pixels, FULL_EFFORT)
+    assert len(screened) >= len(new)
+    assert screening.within_reach(pixels, shelf.new, FULL_EFFORT.least_cosine).sum() < 12
+    monkeypatch.setattr(screening, "MOST_NEW", 0)
+    assert wide_search(shelf, pixels, FULL_EFFORT).tolist() == screened.tolist()
