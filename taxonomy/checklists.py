@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from taxonomy.errors import UserError
@@ -13,7 +12,6 @@ from taxonomy.names import parse_name, tidy
 from taxonomy.tables import Table, read_table
 
 MAX_NAMES = 100_000
-SAMPLE_ROWS = 200
 
 LATIN_HEADINGS = (
     *("scientific name", "scientific names", "latin name", "latin names", "binomial", "canonical name", "taxon name"),
@@ -75,7 +73,7 @@ class NameColumns:
     @classmethod
     def find(cls, table: Table) -> "NameColumns | None":
         """By heading, where the cells bear it out: 'name' may hold vernacular names, and 'species' only epithets."""
-        sample = [cells for _, cells in islice(table.rows(), SAMPLE_ROWS)]
+        sample = table.sample
 
         def latin(parts: list[int]) -> float:
             return sum(_latinity(_joined([cells[part] for part in parts])) for cells in sample)
@@ -157,6 +155,6 @@ def _is_header(cells: list[str], columns: NameColumns) -> bool:
 
 def _is_run_on(table: Table) -> bool:
     """'Vanessa cardui, Pieris rapae, ...': several names to a line."""
-    rows = [cells for _, cells in islice(table.rows(), SAMPLE_ROWS)]
+    rows = table.sample
     scores = [_latinity(cell) for cells in rows for cell in cells if cell]
     return sum(scores) > (1 if len(rows) == 1 else 0.9 * len(scores))

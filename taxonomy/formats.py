@@ -1,25 +1,33 @@
 """Turns each file format into numbered rows of text."""
 
 import csv
-import io
 import json
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, time
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from taxonomy.errors import UserError
+from taxonomy.text_files import encoding_of, open_text
 
 Rows: TypeAlias = Callable[[], Iterator[tuple[int, list[str]]]]  # starts from the top at each call
 
 WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
-SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet"}) | WORKBOOKS
+JSON = frozenset({".json", ".jsonl"})
+SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".parquet"}) | JSON | WORKBOOKS
 HEADER_WITHIN = 50  # rows that are not empty
-MAX_BYTES = 1 << 30  # of a file that is read whole, which is any but Parquet
+MAX_BYTES = 1 << 30  # of a text table
+MAX_ROW_CHARACTERS = 1_000_000
+# JSON and workbooks are read whole. These keep the worst of them under 6 GB.
+MAX_JSON_BYTES = 200 << 20
+MAX_JSON_VALUES = 10_000_000
 MAX_WORKBOOK_BYTES = 100 << 20
+MAX_UNPACKED_BYTES = 500 << 20
 MAX_CELLS = 100_000_000  # empty ones too, which a small file can imply any number of; calamine has the same limit
 NO_SEPARATOR = "\x1f"
 
@@ -36,19 +44,19 @@ def read_sheets(path: Path, headings: set[str]) -> list[Rows]:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return [lambda: _parquet_rows(path)]
-    limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_BYTES
+    limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_JSON_BYTES if suffix in JSON else MAX_BYTES
     if path.stat().st_size > limit:
         raise UserError(f"{path} is over the limit of {limit >> 20:,} MB. Split it, or save it as Parquet.")
     if not path.stat().st_size:
         return []
     if suffix in WORKBOOKS:
         return list(map(_numbered, _workbook_sheets(path)))
-    text = _text(path)
-    if suffix in (".json", ".jsonl"):
-        return [_numbered(_json_rows(path, text, headings))]
-    separator = _separator(text, headings)
-    data = text.encode()  # a quarter of what a StringIO would hold
-    return [lambda: _delimited_rows(path, data, separator)]
+    encoding = encoding_of(path)
+    with open_text(path, encoding) as text:
+        if suffix in JSON:
+            return [_numbered(_json_rows(path, text.read(), headings))]
+        separator = _separator(text.read(200_000), headings)
+    return [lambda: _delimited_rows(path, encoding, separator)]
 
 
 def check_cells(path: Path, cells: int) -> None:
@@ -59,18 +67,9 @@ def check_cells(path: Path, cells: int) -> None:
         )
 
 
-def _text(path: Path) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise UserError(f"{path} is not text. Save it as CSV in UTF-8, or give it the extension of its format.")
-    return text
-
-
 def _separator(text: str, headings: set[str]) -> str:
     """The one that reveals most headings; failing that, the one that most lines have."""
-    lines = list(islice(filter(str.strip, text[:200_000].splitlines()), HEADER_WITHIN))
+    lines = list(islice(filter(str.strip, text.splitlines()), HEADER_WITHIN))
     candidates = (NO_SEPARATOR, "\t", ";", ",", "|")
 
     def cells(line: str, separator: str) -> list[str]:
@@ -90,15 +89,28 @@ def _separator(text: str, headings: set[str]) -> str:
     return next((separator for separator in candidates if holding[separator] * 2 > len(lines)), NO_SEPARATOR)
 
 
-def _delimited_rows(path: Path, data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8"), delimiter=separator, skipinitialspace=True)
-    line = 1
+def _delimited_rows(path: Path, encoding: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    line, room = 1, MAX_ROW_CHARACTERS
+
+    def lines() -> Iterator[str]:
+        nonlocal room
+        with open_text(path, encoding) as text:
+            while room >= 0 and (piece := text.readline(room + 1)):
+                room -= len(piece)
+                yield piece
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
+            if room < 0:
+                raise UserError(
+                    f"{path}, line {line}, is over the limit of {MAX_ROW_CHARACTERS:,} characters in a row. "
+                    "Give each name or photo a line of its own."
+                )
             if reader.line_num > line and _swallows_rows(row, separator):
                 raise csv.Error("a double quote is opened and never closed")
             yield line, row
-            line = reader.line_num + 1
+            line, room = reader.line_num + 1, MAX_ROW_CHARACTERS
     except csv.Error as error:
         raise UserError(f"{path}, line {line}, cannot be read: {error}. Check its double quotes.") from error
 
@@ -112,14 +124,21 @@ def _swallows_rows(row: list[str], separator: str) -> bool:
     return False
 
 
-def _workbook_sheets(path: Path) -> list[list[list[Any]]]:
+def _workbook_sheets(path: Path) -> Iterator[list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    with suppress(zipfile.BadZipFile, ValueError, NotImplementedError), zipfile.ZipFile(path) as packed:  # .xls is not
+        if sum(part.file_size for part in packed.infolist()) > MAX_UNPACKED_BYTES:
+            raise UserError(f"{path} unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MB. Save it as CSV.")
     try:
         with CalamineWorkbook.from_path(path) as book:
             shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             merges = path.suffix.lower() != ".ods"
-            return [_sheet_cells(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in shown]
+            cells = 0
+            for name in shown:
+                rows = _sheet_cells(book.get_sheet_by_name(name, load_merged_cells=merges), merges)
+                check_cells(path, cells := cells + sum(map(len, rows)))
+                yield rows
     except CalamineError as error:
         if too_many := re.search(r"(\d+) cells requested", str(error)):
             check_cells(path, int(too_many[1]))
@@ -149,10 +168,13 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def _json_rows(path: Path, text: str, headings: set[str]) -> list[list[Any]]:
+    if sum(map(text.count, ",[{\n" if path.suffix.lower() == ".jsonl" else ",[{")) > MAX_JSON_VALUES:
+        raise UserError(f"{path} is over the limit of {MAX_JSON_VALUES:,} values. Save it as CSV or Parquet.")
     try:
         lines = path.suffix.lower() == ".jsonl"
         value = [json.loads(line) for line in text.split("\n") if line.strip()] if lines else json.loads(text)
-        json.dumps(value, ensure_ascii=False).encode()  # JSON can spell half a character, which nothing can store
+        if re.search(r"\\u[dD][89a-fA-F]", text):  # JSON can spell half a character, which nothing can store
+            json.dumps(value, ensure_ascii=False).encode()
         return _tabulate(path, value, headings)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}.") from error

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from taxonomy.errors import UserError
 from taxonomy.formats import HEADER_WITHIN, SUFFIXES, Rows, check_cells, heading_key, read_sheets
 
 __all__ = ["SUFFIXES", "Table", "read_table"]
+
+SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class Table:
         """The column under the first of these headings that is there. Case, spaces and punctuation do not count."""
         keys = list(map(heading_key, self.columns))
         return next((keys.index(key) for key in map(heading_key, headings) if key in keys), None)
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The first rows, to tell the columns by."""
+        return [cells for _, cells in islice(self.rows(), SAMPLE_ROWS)]
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and the stripped cells, one per column, of each row that is not empty."""
