@@ -28,6 +28,7 @@ BEYOND_DOUBT = 0.55  # unless the teacher gave it this score
 STUDENT_REFERENCE = 0.99  # a Faster R-CNN gives 0.9 to things unlike any in its lessons, and they resemble each other
 SPECIES_REFERENCES = 150
 SHARED_REFERENCES = 300  # of any species with the same target, for the sake of species with few photos
+BLOCK = 1024  # subjects at a time
 
 Vectors = NDArray[np.float32]
 Update = tuple[str | None, float, str | None, str]  # doubt, likeness, next_step, sample_id
@@ -86,9 +87,12 @@ def likeness(subjects: Vectors, references: Vectors) -> Vectors:
     """[subjects], from unit vectors. A crop is not its own neighbour. NaN where there are too few references."""
     if len(references) <= NEIGHBOURS:
         return np.full(len(subjects), np.nan, np.float32)
-    cosines = subjects @ references.T
-    cosines[cosines > 0.9999] = -1
-    return np.asarray(np.partition(cosines, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].mean(1))
+    means = np.empty(len(subjects), np.float32)
+    for start in range(0, len(subjects), BLOCK):
+        cosines = subjects[start : start + BLOCK] @ references.T
+        cosines[cosines > 0.9999] = -1
+        means[start : start + BLOCK] = np.partition(cosines, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].mean(1)
+    return means
 
 
 def unit(vectors: NDArray[np.float16]) -> Vectors:

@@ -53,7 +53,7 @@ class Selection:
 
 
 def selected_crops(catalog: Catalog, selection: Selection) -> list[Any]:
-    rows = catalog.execute(CROPS if selection.everything else f"{CROPS} WHERE s.queued")
+    rows = catalog.execute(CROPS if selection.everything else CROPS.replace("FROM crop_state", "FROM queued_crops"))
     return sorted((row for row in rows if selection.holds(row["species"], reasons_in(row["flags"]))), key=_worst_first)
 
 

@@ -37,7 +37,7 @@ def check_species(workspace: Workspace, crops: Sequence[tuple[str, str, str]], p
     labels = np.array([label_of[name] for name in species], np.intp)
     model, earlier = _fit(workspace, paths[:fitted], labels[:fitted])
     later = judge_later(model, embeddings.embed_crops(workspace, paths[fitted:]), labels[fitted:])
-    likeness = Likeness._make(map(np.concatenate, zip(earlier, later, strict=True)))
+    likeness = Likeness._make(np.concatenate([getattr(earlier, key), getattr(later, key)]) for key in Likeness._fields)
     suspects, typical = find_suspects(likeness, labels, pending)
     return Findings(
         {keys[index]: (names[rival], suspicion) for index, (rival, suspicion) in suspects.items()},

@@ -15,6 +15,14 @@ from pipeline.workspace import Workspace, WorkspaceLike, open_workspace
 
 TABLES = ("pictures", "names", "taxa", "crops")
 COUNTED_TABLES = ("crops", "pictures", "records", "triage", "decisions", "names")  # those behind crop_state
+# The view is slow, so it is asked only about the photos that have some cause not to be accepted.
+NOT_ACCEPTED = """
+SELECT status, flags, count(*) FROM crop_state WHERE status != 'accepted' AND photo_id IN (
+    SELECT photo_id FROM crops WHERE doubt IS NOT NULL
+        OR NOT EXISTS (SELECT 1 FROM pictures WHERE photo_id = crops.photo_id AND NOT conflict)
+    UNION ALL SELECT photo_id FROM decisions
+    UNION ALL SELECT photo_id FROM records WHERE given_name NOT IN (SELECT given_name FROM names WHERE species IS NOT NULL)
+) GROUP BY 1, 2 ORDER BY 3 DESC, 2"""
 
 
 def crop(
@@ -62,8 +70,9 @@ def _counts(catalog: Catalog) -> dict[str, Any]:
     """Remembered, since every later stage runs this one first."""
     last, stamp = catalog.recall("crop.counts", {}), catalog.stamp(COUNTED_TABLES)
     if last.get("stamp") != stamp:
-        groups = catalog.execute("SELECT status, flags, count(*) FROM crop_state GROUP BY 1, 2 ORDER BY 3 DESC, 2")
-        last = {"stamp": stamp, "groups": list(map(list, groups))}
+        groups = list(map(list, catalog.execute(NOT_ACCEPTED)))
+        accepted = catalog.value("SELECT count(*) FROM crops") - sum(count for _, _, count in groups)
+        last = {"stamp": stamp, "groups": [*groups, ["accepted", None, accepted]]}
         catalog.remember("crop.counts", last)
     counts: dict[str, Any] = {"accepted": 0, "pending": 0, "rejected": 0}
     for status, _, count in last["groups"]:

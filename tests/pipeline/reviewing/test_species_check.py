@@ -8,6 +8,7 @@ import pytest
 
 from pipeline.reviewing import likeness, species_check
 from pipeline.reviewing.triage import triage
+from pipeline.stages.crop import _counts
 from pipeline.workspace import open_workspace
 
 CENTRES = np.random.default_rng(0).normal(size=(8, 24))
@@ -72,7 +73,7 @@ def test_a_top_up_reads_only_the_newer_crops_and_finds_their_wrong_labels_even_i
     assert dataset.read == [277 - 256]
 
 
-def test_after_any_changes_the_queue_is_that_of_a_run_with_no_cache(dataset):
+def test_after_any_changes_the_queue_and_the_counts_are_those_of_a_run_with_no_cache(dataset):
     rng, sql, fit = np.random.default_rng(2), dataset.sql, dataset.ws.cache / "species-fit.npz"
 
     def any_key():
@@ -98,6 +99,8 @@ def test_after_any_changes_the_queue_is_that_of_a_run_with_no_cache(dataset):
         lambda: sql("UPDATE crops SET path = ? WHERE sample_id = ?", [any_key(), any_key()]),
         lambda: sql("UPDATE crops SET doubt = 'doubtful box' WHERE sample_id = ?", [any_key()]),
         lambda: sql("DELETE FROM pictures WHERE photo_id = ?", [any_key()]),
+        lambda: sql("UPDATE pictures SET conflict = 1 WHERE photo_id = ?", [any_key()]),
+        lambda: sql("UPDATE names SET species = iif(species IS NULL, given_name, NULL) WHERE given_name = 'Species 4'"),
         damage,
     ]
     dataset.outcome()
@@ -111,7 +114,9 @@ def test_after_any_changes_the_queue_is_that_of_a_run_with_no_cache(dataset):
         shutil.rmtree(dataset.ws.cache)
         sql("DELETE FROM memory WHERE key = 'triage'")
         assert dataset.outcome() == cached
-    assert 5 <= reused <= 30
+        statuses = dataset.ws.catalog.mapping("SELECT status, count(*) FROM crop_state GROUP BY 1")
+        assert statuses.items() <= _counts(dataset.ws.catalog).items()
+    assert 5 <= reused <= 35
 
 
 def test_a_later_crop_is_judged_by_the_fits_covariance_and_means_that_leave_it_out():
