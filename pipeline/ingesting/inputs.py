@@ -20,6 +20,7 @@ from pipeline.sources.published import is_published
 from pipeline.sources.url_table import photo_columns, url_column
 from pipeline.sources.walking import PHOTO_SUFFIXES
 from pipeline.workspace import CATALOG_FILE, Workspace
+from taxonomy.checklists import read_checklist
 from taxonomy.errors import UserError
 from taxonomy.genera import genus_lineage
 from taxonomy.names import parse_name
@@ -84,7 +85,7 @@ def classify(argument: str | os.PathLike[str], workspace: Path) -> Input:
         raise UserError(f"There is no file or folder '{text}' (looked for {path}).")
     raise UserError(
         f"'{text}' is neither a file or folder here nor a species' Latin name. "
-        'Write a name as genus and epithet in quotes: "Vanessa cardui".'
+        'Write each name as genus and epithet, in quotes of its own: "Vanessa cardui" "Aglais io".'
     )
 
 
@@ -100,6 +101,20 @@ def earlier_inputs(catalog: Catalog, workspace: Path) -> list[Input]:
         else:
             warn(f"{location} is no longer there. The photos that came from it stay.")
     return inputs if rows else [default_checklist(workspace)]
+
+
+def names_asked_for(catalog: Catalog, workspace: Path) -> set[str] | None:
+    """Those that the remembered names and checklists list today. None if an input cannot be read just now."""
+    names = set()
+    try:
+        for location, is_name in catalog.mapping("SELECT location, is_name FROM inputs").items():
+            if is_name:
+                names.add(location)
+            elif classify(Path(location), workspace).kind == "checklist":
+                names.update(entry.name for entry in read_checklist(Path(location)))
+    except (UserError, OSError):
+        return None
+    return names
 
 
 def default_checklist(workspace: Path) -> Input:

@@ -9,15 +9,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from pipeline.ingesting import rows, tally
-from pipeline.ingesting.copying import copy_folder
 from pipeline.ingesting.downloading import download
-from pipeline.ingesting.inputs import Input, Plan
+from pipeline.ingesting.folders import FolderInput
+from pipeline.ingesting.inputs import Input, Plan, names_asked_for
 from pipeline.ingesting.listing import Listing
 from pipeline.ingesting.rebuilding import Rebuild
 from pipeline.ingesting.searching import Searcher, SearchLog
 from pipeline.settings.ingest import IngestSettings
 from pipeline.settings.services import ServicesSettings
-from pipeline.sources.folder import Folder, read_folder
 from pipeline.sources.licenses import allowed_families
 from pipeline.sources.registry import SOURCES
 from pipeline.stages.ingest_result import IngestResult, Rebuilt
@@ -49,7 +48,7 @@ class Job(ExitStack):
         super().__init__()
         self._ws, self._inputs, self._settings, self._services = ws, inputs, settings, services
         self._top_up, self._refresh = top_up, refresh
-        self._folders: list[Folder] = []
+        self._folders: list[FolderInput] = []
         self._listings: list[Listing] = []
         self._rebuilds: list[Rebuild] = []
         self._rebuilt: list[Rebuilt] = []
@@ -74,8 +73,9 @@ class Job(ExitStack):
                 self._searchers[plan.settings].names += [entry.name for entry in names]
                 entries += names
             elif source.kind == "folder":
-                self._folders.append(read_folder(source.path, plan.description))
-                entries += self._folders[-1].entries.values()
+                folder = FolderInput(self._ws, source.path, plan.description, self._settings, refresh=self._refresh)
+                self._folders.append(folder)
+                entries += folder.entries()
             elif source.kind == "published":
                 self._rebuilds.append(self.enter_context(closing(Rebuild(self._ws, source, plan.settings))))
                 self._rebuilds[-1].read()
@@ -83,7 +83,7 @@ class Job(ExitStack):
                 listing = self.enter_context(closing(Listing(source, plan.description, plan.settings)))
                 if self._refresh or not listing.is_current(self._ws.catalog):
                     self._listings.append(listing)
-                    entries += listing.read()
+                    entries += listing.read(self._ws.catalog, refresh=self._refresh)
         fetch = [name for searcher in self._searchers.values() for name in searcher.names]
         services = list(dict.fromkeys(SOURCES[source].service for source in self._sources))
         only_names = all(source.is_list_of_names for source in self._inputs)
@@ -96,15 +96,21 @@ class Job(ExitStack):
         for rebuild in self._rebuilds:  # first, so that the other inputs' names join its classes
             rebuild.adopt_classes()
         self._resolved = resolve_names(
-            self._ws, entries, self._get_json, fetch=fetch, sources=services, subspecies=subspecies
+            self._ws,
+            entries,
+            self._get_json,
+            fetch=fetch,
+            sources=services,
+            subspecies=subspecies,
+            listed_elsewhere=lambda: names_asked_for(self._ws.catalog, self._ws.root),
         )
 
     def run(self) -> IngestResult:
         ws, settings = self._ws, self._settings
-        before = tally.stored_rows(ws.catalog)
+        count_new = tally.counting_new(ws.catalog)
         self._list_tables()
         for folder in self._folders:
-            self._notes += folder.notes + copy_folder(ws, folder, settings, refresh=self._refresh)
+            self._notes += folder.copy()
         for rebuild in self._rebuilds:
             rebuilt, waits = rebuild.run(lambda: self._web)
             self._rebuilt.append(rebuilt)
@@ -118,15 +124,16 @@ class Job(ExitStack):
             if waits or unfinished == ws.catalog.stamp(["records"]):
                 self._notes += [f"Downloads stopped: {reason}." for reason in waits]
                 break
-        return self._result(len(tally.stored_rows(ws.catalog) - before))
+        return self._result(count_new())
 
     def survey(self) -> IngestResult:
         """A dry run, on a copy of the catalog: lists all that `run` would, and fetches nothing."""
         self._list_tables()
         self._search(self._stale_before())
-        self._notes += [note for folder in self._folders for note in folder.notes]
+        folders = [one.folder for one in self._folders]
+        self._notes += [note for folder in folders for note in folder.notes]
         species = {*self._resolved.species.values(), *self._resolved.unresolved}
-        available = tally.available(self._ws.catalog, species, self._folders, self._log.totals, self._settings)
+        available = tally.available(self._ws.catalog, species, folders, self._log.totals, self._settings)
         return replace(self._result(0), available=available)
 
     def has_photos(self) -> bool:

@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import cached_property
 from itertools import islice
 
 from manifests.catalog import Catalog
@@ -28,8 +29,7 @@ class Listing:
     """Reads the whole file into a scratch database first, so that a fault on its last line changes nothing."""
 
     def __init__(self, source: Input, description: Description, settings: IngestSettings) -> None:
-        self._source, self._settings = source, settings
-        self._reader = (UrlTable if source.kind == "table" else Archive)(source.path, description, settings)
+        self._source, self._description, self._settings = source, description, settings
         # A table is already the user's own choice, so only a number that they set cuts it down.
         self._cap = (
             settings.per_species if source.kind == "archive" or "per_species" in settings.model_fields_set else None
@@ -37,7 +37,13 @@ class Listing:
         files = sorted(source.path.iterdir()) if source.path.is_dir() else [source.path]
         told = [description.model_dump_json(), settings.model_dump_json(exclude={"sources"})]
         self._stamp = digest(*(stamp_of(file.stat()) for file in files), *told, str(self._cap))
+        self._told, self._only_added = digest(*told), False
         self._scratch = sqlite3.connect("")
+
+    @cached_property
+    def _reader(self) -> UrlTable | Archive:
+        reader = UrlTable if self._source.kind == "table" else Archive
+        return reader(self._source.path, self._description, self._settings)
 
     def close(self) -> None:
         self._scratch.close()
@@ -45,23 +51,39 @@ class Listing:
     def is_current(self, catalog: Catalog) -> bool:
         return bool(catalog.value("SELECT stamp = ? FROM inputs WHERE location = ?", [self._stamp, self._source.key]))
 
-    def read(self) -> list[Entry]:
-        allowed = allowed_families(self._settings.allow_licenses)
+    def read(self, catalog: Catalog, *, refresh: bool) -> list[Entry]:
         self._scratch.execute(
             f"CREATE TABLE listed ({', '.join(Record._fields)}, allowed, lot, UNIQUE (record_id) ON CONFLICT IGNORE)"
         )
+        self._only_added = not refresh and self._read_added_rows(catalog)
+        if not self._only_added:
+            self._fill(self._reader.records())
+        if not self._reader.entries:
+            filtered = " that pass the filters" if self._settings.filters else ""
+            raise UserError(f"{self._source.path} lists no photos of a named species{filtered}.")
+        return list(self._reader.entries.values())
+
+    def _read_added_rows(self, catalog: Catalog) -> bool:
+        """Whether the table has only gained rows at its end, and with new URLs, so that they change no record."""
+        told, mark = catalog.recall(f"table.{self._source.key}", [None, None])
+        if told != self._told or not mark or self._cap or not isinstance(self._reader, UrlTable):
+            return False
+        self._fill(self._reader.records(after=mark))
+        known = "SELECT 1 FROM records WHERE source_ref = ?"
+        urls = self._scratch.execute("SELECT source_ref FROM listed").fetchall()
+        return bool(self._reader.mark) and not any(catalog.value(known, url) for url in urls)
+
+    def _fill(self, records: Generator[Record, None, None]) -> None:
+        allowed = allowed_families(self._settings.allow_licenses)
+        self._scratch.execute("DELETE FROM listed")
         insert = f"INSERT INTO listed VALUES ({', '.join('?' * (len(Record._fields) + 2))})"
-        with progress(f"Reading {self._source.path.name}", None) as advance, closing(self._reader.records()) as records:
+        with progress(f"Reading {self._source.path.name}", None) as advance, closing(records):
             while batch := list(islice(records, BATCH)):
                 lots = [digest(one.observation_id or one.record_id) if self._cap else None for one in batch]
                 self._scratch.executemany(
                     insert, [(*one, rows.is_allowed(one, allowed), lot) for one, lot in zip(batch, lots, strict=True)]
                 )
                 advance(len(batch))
-        if not self._reader.entries:
-            filtered = " that pass the filters" if self._settings.filters else ""
-            raise UserError(f"{self._source.path} lists no photos of a named species{filtered}.")
-        return list(self._reader.entries.values())
 
     def add_to(self, catalog: Catalog) -> list[str]:
         """Call it once the names are resolved. Returns notes for the user."""
@@ -71,13 +93,13 @@ class Listing:
         def add(records: list[Record]) -> None:
             with catalog.transaction():
                 rows.add_records(catalog, records, location, allowed)
-                if earlier:
-                    again = [
-                        one.record_id for one in records if one.record_id in earlier and rows.is_allowed(one, allowed)
-                    ]
-                    rows.restore(catalog, again, rows.LICENSE_REASON, rows.REPLACED_REASON)
+                again = [one for one in records if one.record_id in restorable and rows.is_allowed(one, allowed)]
+                rows.restore(catalog, [one.record_id for one in again], rows.LICENSE_REASON, rows.REPLACED_REASON)
 
-        earlier = catalog.mapping("SELECT record_id, source_ref FROM records WHERE found_by = ?", [location])
+        listed = "SELECT record_id, source_ref FROM records WHERE found_by = ?"
+        earlier = {} if self._only_added else catalog.mapping(listed, [location])
+        restorable = catalog.mapping(f"{listed} AND status = 'rejected'", [location]) if earlier else {}
+        catalog.remember(f"table.{location}", [None, None])  # after a kill, the catalog fits neither version
         records = self._select("NOT allowed" if self._cap else "1")
         while batch := list(islice(records, BATCH)):
             add(batch)
@@ -89,6 +111,8 @@ class Listing:
             catalog.execute(
                 "UPDATE inputs SET stamp = ?1 WHERE location = ?2 AND stamp IS NOT ?1", [self._stamp, location]
             )
+            if isinstance(self._reader, UrlTable) and not self._cap:
+                catalog.remember(f"table.{location}", [self._told, self._reader.mark])
         name, notes = self._source.path.name, []
         if self._reader.skipped:
             notes.append(f"{name}: {counted(self._reader.skipped, 'row')} left out for lack of a species or a URL.")
@@ -122,9 +146,9 @@ class Listing:
 
     def _replaced(self, earlier: dict[str, str]) -> list[str]:
         """Records whose URL the file now lists under another species or specimen."""
-        self._scratch.execute("CREATE INDEX by_url ON listed (source_ref)")
-        query = "SELECT max(record_id = ?) FROM listed WHERE source_ref = ?"
-        return [key for key, url in earlier.items() if self._scratch.execute(query, [key, url]).fetchone()[0] == 0]
+        ids = {key for (key,) in self._scratch.execute("SELECT record_id FROM listed")}
+        urls = {url for (url,) in self._scratch.execute("SELECT source_ref FROM listed")}
+        return [key for key, url in earlier.items() if url in urls and key not in ids]
 
     def _select(self, condition: str, *parameters: str) -> Iterator[Record]:
         query = f"SELECT {', '.join(Record._fields)} FROM listed WHERE {condition}"

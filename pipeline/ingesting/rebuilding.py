@@ -1,6 +1,5 @@
 """Rebuilds a published dataset from its links. A photo is taken only if its bytes have the published hash."""
 
-import hashlib
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING
 from pipeline.console import progress
 from pipeline.exporting.spreadsheets import write_csv
 from pipeline.ingesting import adopting, rows
-from pipeline.ingesting.downloading import Outcome, fetch_urls
+from pipeline.ingesting.downloading import CHANGED, Outcome, fetch_urls
 from pipeline.ingesting.inputs import Input
 from pipeline.ingesting.listing import BATCH
 from pipeline.ingesting.storage import Photo
@@ -24,14 +23,12 @@ from pipeline.sources.published import PREFIX, PublishedDataset, Sample
 from pipeline.sources.record import Record
 from pipeline.stages.ingest_result import Rebuilt
 from pipeline.threads import ahead
-from pipeline.web.errors import Unacceptable
 from pipeline.workspace import Workspace
 from taxonomy.errors import UserError
 
 if TYPE_CHECKING:
     from pipeline.web.session import Session
 
-CHANGED = "changed: its bytes no longer have the published hash"
 NO_LINK = "no link"
 GONE_FILE = "manifests/gone.csv"
 REASON = "coalesce(reason, 'not fetched yet')"
@@ -135,9 +132,8 @@ class Rebuild:
                 wanted[first.record.source_ref].append(first.record.record_id)
         rows.set_outcomes(catalog, [(record_id, None, "failed", NO_LINK, False) for record_id in wanted.pop("", ())])
 
-        def check(url: str, data: bytes) -> None:
-            if hashlib.sha256(data).hexdigest() not in map(_hash_of, wanted[url]):
-                raise Unacceptable(CHANGED)
+        def hashes(url: str) -> list[str]:
+            return list(map(_hash_of, wanted[url]))
 
         def save(outcomes: list[Outcome]) -> None:
             photos = [one.photo for one in outcomes if one.photo]
@@ -150,7 +146,7 @@ class Rebuild:
             )
             rows.set_outcomes(catalog, failures)
 
-        return fetch_urls(self._ws, session(), self._settings, wanted, save, check) if wanted else []
+        return fetch_urls(self._ws, session(), self._settings, wanted, save, hashes=hashes) if wanted else []
 
     def _result(self, margin: float) -> Rebuilt:
         catalog, total, different, gone = self._ws.catalog, 0, 0, Counter[str]()

@@ -28,6 +28,8 @@ LOOK_AT_LEAST = 1000  # results, while the choice is not yet varied
 LOOK_PER_PHOTO = 5
 LOOK_FURTHER = 10  # times as far, while too few results are usable at all
 FAILURES_TO_GIVE_UP = 3
+_TAKEN = f"""(found_by IN (SELECT value FROM json_each(?1)) OR source IN (SELECT value FROM json_each(?1)))
+             AND {rows.COUNTS_TOWARDS_SPECIES}"""
 
 
 @dataclass
@@ -76,6 +78,7 @@ class Searcher:
         self._catalog, self._web, self._settings, self._log = catalog, web, settings, log
         self.sources, self.notes = _usable_sources(settings)
         self.names: list[str] = []
+        self._chosen_sources = json.dumps(settings.sources)
 
     def search(self, targets: Sequence["Target"], stale_before: datetime | None) -> None:
         """A source that had no more is asked again if its answer is older than `stale_before`."""
@@ -84,46 +87,41 @@ class Searcher:
         by_species = defaultdict(list)
         for target in sorted(targets, key=lambda target: (target.species, target.name)):
             by_species[target.species].append(target)
+        by_name = f"SELECT given_name, count(*) AS taken FROM records NOT INDEXED WHERE {_TAKEN} GROUP BY 1"
+        query = f"SELECT species, sum(taken) FROM ({by_name}) JOIN names USING (given_name) GROUP BY 1"
+        have = Counter(self._catalog.mapping(query, [self._chosen_sources]))
         with progress("Finding photos", len(by_species)) as advance:
             for species, taxa in by_species.items():
                 for source in self.sources:
                     # Taxa that the name map merges share one number. What some lack, the second pass makes up.
                     for sharers in (range(len(taxa), 0, -1), [1] * len(taxa))[: 2 if len(taxa) > 1 else 1]:
                         for target, among in zip(taxa, sharers, strict=True):
-                            taken = self._taken(species)
-                            if (missing := self._settings.per_species - len(taken)) > 0:
-                                self._ask(source, target, -(-missing // among), taken, stale_before)
+                            missing = self._settings.per_species - have[species]
+                            if missing > 0 and self._ask(source, target, -(-missing // among), stale_before):
+                                have[species] = len(self._taken(species))
                 advance(1)
 
     def _taken(self, species: str) -> list[tuple[str | None, str | None]]:
-        marks = ", ".join("?" * len(self._settings.sources))
         found = self._catalog.execute(
             f"""SELECT observation_id, observer FROM records
-                WHERE given_name IN (SELECT given_name FROM names WHERE species = ?)
-                AND (found_by IN ({marks}) OR source IN ({marks})) AND {rows.COUNTS_TOWARDS_SPECIES}""",
-            [species, *self._settings.sources * 2],
+                WHERE given_name IN (SELECT given_name FROM names WHERE species = ?2) AND {_TAKEN}""",
+            [self._chosen_sources, species],
         )
         return [(observation, observer) for observation, observer in found]
 
-    def _ask(
-        self,
-        source: str,
-        target: "Target",
-        count: int,
-        taken: list[tuple[str | None, str | None]],
-        stale_before: datetime | None,
-    ) -> None:
+    def _ask(self, source: str, target: "Target", count: int, stale_before: datetime | None) -> bool:
+        """Returns whether there was cause to ask."""
         service, settings = SOURCES[source].service, self._settings
         query = Query(target.given_name, target.name, target.keys.get(service), settings)
         if (SOURCES[source].by_key and not query.key) or self._log.failures[service] >= FAILURES_TO_GIVE_UP:
-            return
+            return False
         terms = json.dumps([query.name, query.key, settings.life_stage, settings.filters, sorted(query.licenses)])
         if self._catalog.value(
             """SELECT 1 FROM photo_searches WHERE given_name = ? AND source = ? AND terms = ?
                AND exhausted AND wanted >= ? AND searched_at >= ?""",
             [query.given_name, source, terms, settings.per_species, stale_before.isoformat() if stale_before else ""],
         ):
-            return
+            return False
         found, answered = Findings(), True
         try:
             self._gather(SOURCES[source].search(self._web(), query), query, count, found)
@@ -133,7 +131,7 @@ class Searcher:
             self._note_failure(service, error)
         if found.total is not None:
             self._log.totals.setdefault(target.species, {})[source] = found.total
-        chosen = spread(found.candidates.values(), count, taken)
+        chosen = spread(found.candidates.values(), count, self._taken(target.species))
         with self._catalog.transaction():
             rows.add_records(self._catalog, chosen + found.unlicensed, source, query.licenses)
             rows.restore(self._catalog, [record.record_id for record in chosen], rows.LICENSE_REASON)
@@ -144,6 +142,7 @@ class Searcher:
                     "INSERT OR REPLACE INTO photo_searches VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                     [query.given_name, source, *answer, datetime.now(UTC).isoformat()],
                 )
+        return True
 
     def _gather(self, pages: Iterator[Page], query: Query, count: int, found: Findings) -> None:
         seen: set[str] = set()

@@ -1,11 +1,12 @@
 """The counts behind `ingest`'s summary."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from manifests.catalog import Catalog
 from pipeline.ingesting.rows import LICENSE_REASON
+from pipeline.naming.store import load_classes
 from pipeline.settings.ingest import IngestSettings
 from pipeline.sources import licenses
 from pipeline.sources.folder import Folder
@@ -20,8 +21,15 @@ _BY_SPECIES = """SELECT coalesce(species, given_name), count(*) FROM records LEF
                  WHERE {} GROUP BY 1"""
 
 
-def stored_rows(catalog: Catalog) -> set[int]:
-    return {row for (row,) in catalog.execute("SELECT rowid FROM records WHERE status = 'stored'")}
+def counting_new(catalog: Catalog) -> Callable[[], int]:
+    """Returns a function that counts the records stored since now. No record is deleted, so new ones come last."""
+    last, others = catalog.execute(
+        """SELECT (SELECT coalesce(max(rowid), 0) FROM records), json_group_array(rowid)
+           FROM records WHERE status != 'stored'"""
+    ).fetchone()
+    stored = "SELECT count(*) FROM records WHERE status = 'stored' AND rowid"
+    query = f"SELECT ({stored} > ?) + ({stored} IN (SELECT value FROM json_each(?)))"
+    return lambda: int(catalog.value(query, [last, others]))
 
 
 def count(
@@ -29,17 +37,15 @@ def count(
 ) -> IngestResult:
     reasons: dict[str, Counter[str]] = {status: Counter() for status in ("listed", "stored", "rejected", "failed")}
     sources, left_out, unknown = Counter[str](), Counter[str](), 0
-    for status, reason, source, license, downloaded, number in catalog.execute(
-        """SELECT status, reason, source, license, record_id NOT LIKE 'file:%', count(*) FROM records
-           GROUP BY 1, 2, 3, 4, 5"""
-    ):
+    census = _census(catalog)
+    for status, reason, source, license, downloaded, number in census["groups"]:
         reasons[status][(reason or "").partition(":")[0]] += number
         if status == "stored":
             sources[source] += number
             unknown += number if downloaded and licenses.family(license) == licenses.UNKNOWN else 0
         elif reason == LICENSE_REASON:
             left_out[licenses.family(license)] += number
-    by_species = catalog.mapping(_BY_SPECIES.format("status = 'stored' AND species IS NOT NULL"))
+    by_species = census["species"]
     searches = catalog.execute("SELECT * FROM photo_searches ORDER BY given_name, source").fetchall()
     asked = {target.given_name for target in targets}
     searches = [row for row in searches if row["given_name"] in asked and row["source"] in searched]
@@ -58,13 +64,32 @@ def count(
         left_out_by_license=dict(left_out.most_common()),
         withheld_by_license=sum(row["withheld"] for row in searches),
         unknown_license=unknown,
-        specimens=catalog.value(
-            "SELECT count(DISTINCT observation_id) FROM records WHERE setting = 'specimen' AND status = 'stored'"
-        ),
+        specimens=census["specimens"],
         short={name: have for name in wanted if (have := by_species.get(name, 0)) < settings.per_species},
         per_species=settings.per_species,
         notes=[*notes, *early[:3], *([f"So did {len(early) - 3:,} more searches."] if len(early) > 3 else [])],
     )
+
+
+def _census(catalog: Catalog) -> Any:
+    """Remembered, for a rerun with nothing to do."""
+    last, stamp = catalog.recall("ingest.counts", {}), catalog.stamp(["records", "names"])
+    if last.get("stamp") != stamp:
+        classes, groups, species = load_classes(catalog), Counter[Any](), Counter[str]()
+        for *group, name, number in catalog.execute(
+            """SELECT status, reason, source, license, record_id NOT LIKE 'file:%', given_name, count(*)
+               FROM records NOT INDEXED GROUP BY 6, 1, 2, 3, 4, 5"""
+        ):
+            groups[tuple(group)] += number
+            if group[0] == "stored" and (known := classes.get(name)):
+                species[known] += number
+        specimens = catalog.value(
+            "SELECT count(DISTINCT observation_id) FROM records WHERE setting = 'specimen' AND status = 'stored'"
+        )
+        ordered = [[*group, groups[group]] for group in sorted(groups, key=lambda group: [str(g or "") for g in group])]
+        last = {"stamp": stamp, "groups": ordered, "species": species, "specimens": specimens}
+        catalog.remember("ingest.counts", last)
+    return last
 
 
 def available(

@@ -43,6 +43,16 @@ def names_with_photos(catalog: Catalog) -> list[str]:
     return [row[0] for row in catalog.execute("SELECT DISTINCT given_name FROM records WHERE photo_id IS NOT NULL")]
 
 
+def unused_names(catalog: Catalog) -> list[str]:
+    """Unresolved, and borne by no record or decision."""
+    rows = catalog.execute(
+        """SELECT given_name FROM names n WHERE species IS NULL
+           AND NOT EXISTS (SELECT 1 FROM records WHERE given_name = n.given_name)
+           AND given_name NOT IN (SELECT given_name FROM decisions WHERE given_name IS NOT NULL)"""
+    )
+    return [name for (name,) in rows]
+
+
 def save_answer(catalog: Catalog, service: str, name: str, answer: Answer) -> None:
     checklist = CHECKLIST_KEY if service == "gbif" else None
     row = [service, name, checklist, json.dumps(asdict(answer)), now()]

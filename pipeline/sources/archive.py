@@ -101,7 +101,8 @@ class Archive:
         for record in read_occurrence(
             occurrence, media, name, self._settings, "gbif" if "gbifID" in occurrence else "archive"
         ):
-            self.entries.setdefault(name, Entry(name))
+            if name not in self.entries:
+                self.entries[name] = Entry(name)
             yield record._replace(
                 source=description.source_name or record.source,
                 label_basis=description.label_basis or record.label_basis,
@@ -131,8 +132,10 @@ class Archive:
 
 def _species(occurrence: Row) -> str | None:
     joined = f"{occurrence.get('genus', '')} {occurrence.get('specificEpithet', '')}"
-    names = (parse_name(text) for text in (occurrence.get("species"), occurrence.get("scientificName"), joined) if text)
-    return next((name.canonical for name in names if name), None)
+    for text in occurrence.get("species"), occurrence.get("scientificName"), joined:
+        if text and (name := parse_name(text)):
+            return name.canonical
+    return None
 
 
 def _rows(folder: Place, table: ElementTree.Element) -> Iterator[Row]:

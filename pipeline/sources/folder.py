@@ -14,8 +14,8 @@ from pipeline.sources import folder_names
 from pipeline.sources.facts import Facts, described
 from pipeline.sources.patterns import NamePattern
 from pipeline.sources.record import SPLITS, Record
-from pipeline.sources.sidecars import Sidecars
-from pipeline.sources.walking import Contents, File, walk
+from pipeline.sources.sidecars import Row, Sidecars
+from pipeline.sources.walking import Contents, File
 from taxonomy.checklists import Entry
 from taxonomy.errors import UserError
 
@@ -37,9 +37,8 @@ class Folder:
     notes: list[str] = field(default_factory=list)
 
 
-def read_folder(root: Path, description: Description) -> Folder:
-    """Lists and describes the photos, without opening them."""
-    contents = walk(root)
+def describe_folder(root: Path, contents: Contents, description: Description) -> Folder:
+    """Opens the sidecars, but no photo."""
     if not contents.photos:
         remedy = (
             "Export its camera RAW files as JPEG or TIFF." if contents.raw else "Check that it is the one you meant."
@@ -49,11 +48,9 @@ def read_folder(root: Path, description: Description) -> Folder:
     pattern = NamePattern(description.pattern) if description.pattern else None
     latin_entry = cache(lambda below: None if description.own_labels else folder_names.latin_entry(root.parts, below))
     folder = Folder(root)
-    for file in contents.photos:
-        relative = storable(file.relative)
-        below = tuple(relative.split("/")[:-1])
-        from_name = pattern.read(relative) if pattern else {}
-        row = sidecars.rows.get(file.relative)
+
+    def describe(parent: str, from_name: Facts | None, row: Row | None, path: str) -> tuple[Record, str | None]:
+        below = tuple(parent.split("/")) if parent else ()
         facts = {**_split_of(below), **(from_name or {}), **(row.facts if row else {})}
         stated = facts.get("species") or facts.get("label") or description.species
         entry = (row and row.entry) or (Entry(stated) if stated else latin_entry(below))
@@ -61,11 +58,23 @@ def read_folder(root: Path, description: Description) -> Folder:
             entry = Entry(label)
         if entry and entry.name not in folder.entries:
             folder.entries[entry.name] = entry
-        # A species' folder gives the same ids whether it is named itself or through its parent.
-        place = f"{description.source_name or ''}/{relative if below else f'{storable(root.name)}/{relative}'}"
-        fields = {"record_id": place, "given_name": entry.name if entry else "", "source_ref": storable(file.path)}
+        fields = {"record_id": "", "given_name": entry.name if entry else "", "source_ref": path}
         record = described(facts, description, "local", **fields, license_checked=False)
-        folder.photos.append(LocalPhoto(file, record, NO_FIT if from_name is None else None if entry else NO_SPECIES))
+        return record, NO_FIT if from_name is None else None if entry else NO_SPECIES
+
+    by_folder_alone = cache(lambda parent: describe(parent, {}, None, ""))
+    source, top = description.source_name or "", storable(root.name)
+    for file in contents.photos:
+        relative, path, row = storable(file.relative), storable(file.path), sidecars.rows.get(file.relative)
+        parent = relative.rpartition("/")[0]
+        if pattern or row:
+            record, problem = describe(parent, pattern.read(relative) if pattern else {}, row, path)
+        else:
+            record, problem = by_folder_alone(parent)
+        # A species' folder gives the same ids whether it is named itself or through its parent.
+        place = f"{source}/{relative}" if parent else f"{source}/{top}/{relative}"
+        record = Record._make((place, record.given_name, record.source, path, *record[4:]))  # _replace is slow
+        folder.photos.append(LocalPhoto(file, record, problem))
     if description.own_labels:
         _take_own_labels(folder, sidecars.classes)
     _check(folder, description)

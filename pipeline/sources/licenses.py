@@ -48,6 +48,7 @@ def normalise(text: str | None) -> str | None:
     return text[:_MAX_LENGTH]
 
 
+@lru_cache(maxsize=4096)
 def family(license: str | None) -> str:
     """A normalised licence without its version, in lower case: one of `FAMILIES`."""
     name = re.sub(r"-\d\.\d$", "", (license or "").lower())

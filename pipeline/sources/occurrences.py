@@ -75,4 +75,7 @@ def _may_be_photo(medium: Terms) -> bool:
 
 
 def _first(terms: Terms, *names: str) -> str | None:
-    return next(filter(None, (known(terms.get(name)) for name in names)), None)
+    for name in names:
+        if name in terms and (value := known(terms[name])):
+            return value
+    return None

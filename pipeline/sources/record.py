@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 LIFE_STAGES = {
@@ -53,6 +54,7 @@ def known(text: object) -> str | None:
     return None if stripped.lower() in NO_VALUE else stripped
 
 
+@lru_cache(maxsize=256)
 def life_stage(text: str | None) -> str | None:
     if not (text := known(text)):
         return None
@@ -67,6 +69,7 @@ def suits_life_stage(stage: str | None, wanted: str) -> bool:
     return wanted in (stage, "any")
 
 
+@lru_cache(maxsize=256)
 def sex(text: str | None) -> str | None:
     return SEXES.get(unicodedata.normalize("NFKC", text or "").strip(" .").lower())
 

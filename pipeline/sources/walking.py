@@ -62,7 +62,8 @@ def _enter(folder: str, prefix: str, contents: Contents, above: frozenset[str]) 
             contents.raw += 1
         elif entry.is_file():
             is_photo = suffix in PHOTO_SUFFIXES or _starts_like_a_photo(entry.path)
-            file = File(entry.path, prefix + name, stamp_of(entry.stat()), entry.stat().st_size)
+            status = entry.stat()
+            file = File(entry.path, prefix + name, stamp_of(status), status.st_size)
             (contents.photos if is_photo else contents.others).append(file)
         elif entry.is_symlink() and suffix in PHOTO_SUFFIXES:  # a broken link gets a row with its reason
             contents.photos.append(File(entry.path, prefix + name, "broken link"))

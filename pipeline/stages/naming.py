@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -33,12 +33,14 @@ def resolve_names(
     fetch: Collection[str] = (),
     sources: Sequence[str] = ("inaturalist", "gbif"),
     subspecies: bool | None = None,
+    listed_elsewhere: Callable[[], Collection[str] | None] = lambda: None,
 ) -> Resolved:
     """Fills `names` and `taxa`, asking only what has not been answered before, and says what needs attention.
 
-    The given names in `fetch` become targets, with their keys at those of `sources` that have keys.
+    The given names in `fetch` become targets, with their keys at those of `sources` that have keys. An unresolved
+    name with no photo, such as a slip since corrected, is forgotten unless it is `listed_elsewhere` or that is unknown.
     """
-    from pipeline.naming import notices
+    from pipeline.naming import notices, store
     from pipeline.naming.register import Register
     from taxonomy.checklists import Entry
     from taxonomy.targets import find_targets
@@ -53,8 +55,15 @@ def resolve_names(
     if refiled := {target.given_name for target in targets} - register.entries.keys():
         register.add(map(Entry, refiled))
         classes = register.classify()
+    forgotten = set(store.unused_names(ws.catalog)).difference(names, filter(classes.species.get, classes.species))
+    if forgotten:
+        listed = listed_elsewhere()
+        forgotten = set() if listed is None else forgotten.difference(listed)
+        register.entries = {name: entry for name, entry in register.entries.items() if name not in forgotten}
+        classes = register.classify()
     changes = notices.changes(register, classes)
     with ws.catalog.transaction():
+        ws.catalog.execute_many("DELETE FROM names WHERE given_name = ?", [[name] for name in forgotten])
         register.save(classes)
         ws.settings.remember(TaxonomySettings, subspecies=subspecies)
 
