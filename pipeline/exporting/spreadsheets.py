@@ -9,6 +9,7 @@ from typing import TextIO
 from manifests.atomic import replacing
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+MAY_BE_FORMULA = r"^[^\pL\pN]*[-=+@]"  # in the syntax of Arrow
 
 WriteRow = Callable[[Iterable[object]], object]
 
@@ -29,12 +30,24 @@ def row_writer(file: TextIO) -> WriteRow:
     return lambda row: write(map(as_text, row))
 
 
+def write_columns(file: TextIO, columns: Iterable[Iterable[object]]) -> None:
+    """For cells that have been through `as_text`."""
+    csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(zip(*columns, strict=True))
+
+
+@contextmanager
+def csv_file(path: Path, header: Iterable[str]) -> Iterator[TextIO]:
+    """The file appears when the block ends."""
+    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+        file.write("\N{BYTE ORDER MARK}")  # which makes Excel read accents rightly
+        csv.writer(file).writerow(map(as_text, header))
+        yield file
+
+
 @contextmanager
 def writing_csv(path: Path, header: Iterable[str]) -> Iterator[WriteRow]:
-    """Yields a function that adds a row. The file appears when the block ends."""
-    # The byte order mark makes Excel read accents rightly.
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8-sig") as file:
-        csv.writer(file).writerow(map(as_text, header))
+    """Yields a function that adds a row."""
+    with csv_file(path, header) as file:
         yield row_writer(file)
 
 

@@ -6,6 +6,9 @@ from pipeline.exporting.formats.writer import Row, Writer, hub_split
 
 
 class Folders(Writer):
+    on_threads = True
+    columns = ("sample_id", "path", "split", "class_index")
+
     def start(self) -> None:
         # Readers number the folders that they find, so each split needs them all.
         for one in self.classes:

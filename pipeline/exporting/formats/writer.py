@@ -17,6 +17,8 @@ class Writer(ExitStack, ABC):
     """Writes one split, sample by sample. Its files are whole when its block ends."""
 
     whole_photos: ClassVar[bool] = False  # or crops
+    on_threads: ClassVar[bool] = False  # whether `add` may be called from several at once, in any order
+    columns: ClassVar[Sequence[str]] = ()  # of a row, if it needs only some
 
     def __init__(self, folder: Path, split: str, classes: Sequence[Class], schema: Any) -> None:
         super().__init__()
