@@ -113,6 +113,7 @@ def _serve(calls: IO[bytes], answers: _Outbox) -> None:
 if __name__ == "__main__":
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not land among the answers
+    threading.excepthook = lambda _: os._exit(1)  # a call that got no answer would wait for ever
     try:
         _serve(sys.stdin.buffer, _Outbox(pipe))
     finally:

@@ -49,7 +49,8 @@ def deliver(transport: Transport, storage: Storage, errand: Errand) -> Delivery:
         return Delivery(200, {}, reply.size, reply.url, refusal=str(error))
 
 
-def _courier(wiring: Wiring, storage: Storage) -> Callable[[Errand], Delivery]:
+def _courier(wiring: Wiring, storage: Storage, elsewhere: bool) -> Callable[[Errand], Delivery]:
+    wiring = wiring._replace(guard=wiring.guard._replace(elsewhere=elsewhere))
     return partial(deliver, Transport(wiring, threading.Event()), storage)
 
 
@@ -59,8 +60,6 @@ class Couriers:
     def __init__(self, web: Session, storage: Storage, posts: Sequence[Post | None]) -> None:
         self._web, self._storage, self._posts = web, storage, posts
         self._here = partial(deliver, web.transport, storage)
-        wirings = (web.wiring._replace(guard=web.wiring.guard._replace(elsewhere=away)) for away in (False, True))
-        self._makes = [partial(_courier, wiring, storage) for wiring in wirings]
         self._is_proxied = cache(is_proxied)
         self._here_until: dict[Origin, float] = {}
         self._misses, self._answered = Counter[Post](), set[Post]()
@@ -89,7 +88,7 @@ class Couriers:
             post = self._posts[(hash(origin) + slot + step) % len(self._posts)]
             if not post or self._is_proxied(origin) or time.monotonic() < self._here_until.get(origin, 0):
                 break
-            if resident := post.resident(self._makes[post.elsewhere]):
+            if resident := post.resident(partial(_courier, self._web.wiring, self._storage, post.elsewhere)):
                 return partial(self._send, post, resident)
         return self._here
 

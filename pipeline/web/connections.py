@@ -18,6 +18,7 @@ from pipeline.web.errors import PrivateAddress
 
 SLOWEST_BYTES_PER_SECOND = 10_000
 NAT64 = ipaddress.ip_network("64:ff9b::/96")
+BUFFER_BYTES = 1 << 16  # few reads, since each hands the interpreter to another thread
 HOSTS_KEPT_OPEN = 16  # with 8 connections each, within the 256 open files that macOS allows
 
 
@@ -101,7 +102,7 @@ class GuardedAdapter(HTTPAdapter):
         class Reply(http.client.HTTPResponse):
             def __init__(self, *arguments: Any, **options: Any) -> None:
                 super().__init__(*arguments, **options)
-                self.fp = io.BufferedReader(_Impatient(self.fp.detach(), timeout, stopping))
+                self.fp = io.BufferedReader(_Impatient(self.fp.detach(), timeout, stopping), BUFFER_BYTES)
 
         def connect(connection: HTTPConnection) -> socket.socket:
             # The address that was checked is the one connected to, so a second DNS answer cannot swap it.

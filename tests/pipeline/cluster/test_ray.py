@@ -17,14 +17,14 @@ from PIL import ImageOps
 import pipeline
 from pipeline.cluster import tasks
 from pipeline.drawing import PATTERNS, draw_photo
-from pipeline.matching import linking
+from pipeline.matching import membership
 from tests.servers import Loopback
 from tests.servers.photo_hosts import PHOTOS, SETTINGS, PhotoHosts
 from tests.servers.ray_cluster import ENVIRONMENT, RayCluster
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 # A collection past this size is searched species by species, which makes several tasks.
-AS_IF_LARGE = "import pipeline.cli, pipeline.matching.linking as linking; linking.ALL_UP_TO = 0; pipeline.cli.main()"
+AS_IF_LARGE = "import pipeline.cli, pipeline.matching.membership as scopes; scopes.ALL_UP_TO = 0; pipeline.cli.main()"
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def on_cluster(cluster, tmp_path):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(linking, "ALL_UP_TO", 0)
+    monkeypatch.setattr(membership, "ALL_UP_TO", 0)
 
     def draw(per_species):
         for species in list(PATTERNS)[:3]:
