@@ -21,7 +21,8 @@ SELECT status, flags, count(*) FROM crop_state WHERE status != 'accepted' AND ph
     SELECT photo_id FROM crops WHERE doubt IS NOT NULL
         OR NOT EXISTS (SELECT 1 FROM pictures WHERE photo_id = crops.photo_id AND NOT conflict)
     UNION ALL SELECT photo_id FROM decisions
-    UNION ALL SELECT photo_id FROM records WHERE given_name NOT IN (SELECT given_name FROM names WHERE species IS NOT NULL)
+    UNION ALL SELECT photo_id FROM records
+    WHERE given_name NOT IN (SELECT given_name FROM names WHERE species IS NOT NULL)
 ) GROUP BY 1, 2 ORDER BY 3 DESC, 2"""
 
 
