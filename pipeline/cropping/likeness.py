@@ -16,7 +16,7 @@ from detector.boxes import DOUBTFUL_BOX, NOTHING_FOUND, SEVERAL_ANIMALS, TEACHER
 from detector.targets import Target
 from manifests.catalog import Catalog
 from pipeline.cropping.jobs import Job
-from pipeline.cropping.storing import COMPARE, COMPARE_AGAIN, SECOND_LOOK
+from pipeline.cropping.storing import COMPARE, SECOND_LOOK
 from pipeline.embeddings import embed_crops
 from pipeline.workspace import Workspace
 
@@ -34,11 +34,11 @@ Vectors = NDArray[np.float32]
 Update = tuple[str | None, float, str | None, str]  # doubt, likeness, next_step, sample_id
 
 
-def settle(workspace: Workspace, jobs: Sequence[Job], target_of: dict[str, Target]) -> None:
-    """Takes every crop that awaits comparison to its next step. `target_of` has all species of the dataset."""
+def settle(workspace: Workspace, jobs: Sequence[Job], target_of: dict[str, Target], step: str) -> None:
+    """Takes every crop that awaits this comparison to its next step. `target_of` has all species of the dataset."""
     catalog, job_of = workspace.catalog, {job.photo_id: job for job in jobs if not job.reviewed}
     waiting: dict[str, list[Row]] = defaultdict(list)
-    for crop in catalog.execute("SELECT * FROM crops WHERE next_step IN (?, ?) ORDER BY 1", [COMPARE, COMPARE_AGAIN]):
+    for crop in catalog.execute("SELECT * FROM crops WHERE next_step = ? ORDER BY 1", [step]):
         if crop["photo_id"] in job_of:
             waiting[job_of[crop["photo_id"]].species].append(crop)
     if not waiting:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.console import counted
 from pipeline.cropping.jobs import Job, list_jobs
-from pipeline.cropping.lessons import taught_photos, workspace_lessons
+from pipeline.cropping.lessons import workspace_lessons
 from pipeline.cropping.searching import Searcher
 from pipeline.settings.crop import AUTO, CropSettings
 from pipeline.settings.detector import DetectorSettings
@@ -37,16 +37,16 @@ def _beyond_student(searcher: Searcher, jobs: Sequence[Job]) -> list[Job]:
 
 
 def _teach_if_it_pays(searcher: Searcher, unknown: Sequence[Job]) -> list[str]:
-    from pipeline.cropping.teaching import budget, can_teach, label_sample, teach
+    from pipeline.cropping.teaching import budget, can_teach, label_sample, labelled_photos, teach
 
     workspace, detectors = searcher.workspace, searcher.detectors
     settings = workspace.settings.resolve(DetectorSettings)
     limits = budget(settings, detectors.device)
     targets = {job.target for job in unknown}
     candidates = [job for job in searcher.jobs if job.target in targets]
-    # Lessons count, so that a stage killed while the teacher labelled its sample decides the same again.
+    # Labelled photos count, so that a stage killed while the teacher labelled its sample decides the same again.
     size = min(limits.sample, 2 * len(candidates) // 3)
-    saved = len(unknown) - max(0, size - len(taught_photos(workspace.catalog, candidates)))
+    saved = len(unknown) - max(0, size - len(labelled_photos(workspace.catalog, candidates)))
     if len(candidates) < limits.teach_from or saved < limits.teach_from // 3:
         return [
             f"The teacher's boxes stand: teaching a Faster R-CNN pays from about {counted(limits.teach_from, 'photo')} "

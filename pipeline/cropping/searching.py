@@ -56,7 +56,12 @@ class Searcher:
 
     def resolve_doubts(self) -> None:
         """Cheapest first: likeness to the sure crops, then the teacher's closer look, then likeness for its boxes."""
-        settle(self.workspace, self.jobs, self.targets)
+        # Each comparison takes its crops all at once, also after a kill, since they are each other's references.
+        settle(self.workspace, self.jobs, self.targets, COMPARE)
+        self._look_again()
+        settle(self.workspace, self.jobs, self.targets, COMPARE_AGAIN)
+
+    def _look_again(self) -> None:
         earlier: dict[str, list[Find]] = {}
         for crop in self.workspace.catalog.execute("SELECT * FROM crops WHERE next_step = ? ORDER BY 1", [SECOND_LOOK]):
             box = Box(crop["x0"], crop["y0"], crop["x1"], crop["y1"])
@@ -73,7 +78,6 @@ class Searcher:
         self._pass(taught, partial(_closer_look, models), None, COMPARE_AGAIN, CLOSER_LOOK)
         others = [job for job in doubtful if job.earlier[0].detector != TEACHER_NAME]
         self._pass(others, partial(_second_opinion, models), models.teacher.side, COMPARE_AGAIN, SECOND_OPINION)
-        settle(self.workspace, self.jobs, self.targets)
 
     def _pass(self, jobs: Sequence[Job], search: Search, side: int | None, next_step: str | None, name: str) -> None:
         if jobs:
