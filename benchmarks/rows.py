@@ -1,9 +1,9 @@
 """Time and memory of every step that reads only the catalog or the manifests, on made-up rows.
 
-    python -m benchmarks.rows [--samples 850000] [--seed 0] [--all-calls] FOLDER
+    python -m benchmarks.rows [--samples 850000] [--seed 0] [--all] FOLDER
 
 FOLDER must be new, and keeps the workspaces (5 GB at 850,000). Each step runs in a process of its own, as a command
-and as a Python call on a twin workspace. Above 200,000 samples the slowest calls run only with --all-calls.
+and as a Python call on a twin workspace. Above 200,000 samples the export and the slowest calls need --all.
 
 There are no image files. So `verify --quick` finds them all missing, the report has no thumbnails, triage checks
 neither species nor sharpness, and the export withholds every crop, which leaves its tables to write.
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from benchmarks.measuring import HEADER, Measured, measure, measure_call, measure_command
 
-MOST_FOR_ALL_CALLS = 200_000
+MOST_FOR_EVERYTHING = 200_000
 MORE = 100
 
 
@@ -43,9 +43,9 @@ AFTER_MORE = [
     Step("review --export", "review --export queue.csv", "review(export='queue from Python.csv', "),
     Step("load_dataset", None, "load_dataset("),
     Step("report", "report", "report(", slow=True),
-    Step("export, as links", "export --allow-licenses cc0", "export(allow_licenses='cc0', ", slow=True),
     Step("verify --quick", "verify --quick", "verify(quick=True, ", slow=True),
 ]
+EXPORT = Step("export, as links", "export --allow-licenses cc0", "export(allow_licenses='cc0', ")
 
 
 def grow(workspace: Path, samples: int, seed: int) -> Measured:
@@ -64,9 +64,9 @@ def by_command(command: str, workspace: Path) -> Measured:
     return measured
 
 
-def run(steps: list[Step], workspace: Path, twin: Path, all_calls: bool) -> None:
+def run(steps: list[Step], workspace: Path, twin: Path, everything: bool) -> None:
     for step in steps:
-        calling = all_calls or not step.slow
+        calling = everything or not step.slow
         if calling and not twin.exists():
             shutil.copytree(workspace, twin)
         if step.command:
@@ -81,19 +81,19 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--samples", type=int, default=850_000)
     parser.add_argument("--seed", type=int, default=0, help="of the made-up rows")
-    parser.add_argument("--all-calls", action="store_true")
+    parser.add_argument("--all", action="store_true")
     options = parser.parse_args()
     if options.folder.exists():
         parser.error(f"{options.folder} exists. Name a new folder.")
     workspace, twin = (options.folder.absolute() / name for name in ("commands", "calls"))
-    all_calls = options.all_calls or options.samples <= MOST_FOR_ALL_CALLS
+    everything = options.all or options.samples <= MOST_FOR_EVERYTHING
 
     made = grow(workspace, options.samples, options.seed)
     print(f"{options.samples:,} samples, made in {made.seconds:.0f} s\n\n{HEADER}", flush=True)
-    run(FIRST, workspace, twin, all_calls)
+    run(FIRST, workspace, twin, everything)
     for folder in workspace, twin:
         grow(folder, MORE, options.seed + 1)
-    run(AFTER_MORE, workspace, twin, all_calls)
+    run([*AFTER_MORE, EXPORT] if everything else AFTER_MORE, workspace, twin, everything)
 
 
 if __name__ == "__main__":

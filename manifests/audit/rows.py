@@ -10,7 +10,8 @@ from manifests.schemas import LATER_COLUMNS, Manifest
 
 RESTORE = "Restore catalog.sqlite from a backup."
 # For each stage: what would be wrong once it is up to date, and the query that lists it.
-# An EXCEPT with ORDER BY merges two indexes, and builds none.
+# An EXCEPT with ORDER BY merges two sorted lists, and a + sorts a table that was read in its own order. On a large
+# catalog both beat a lookup for each row.
 MUST_ADD_UP = {
     "ingest": {
         "Records are stored but have no photo": """SELECT record_id FROM records
@@ -20,9 +21,10 @@ MUST_ADD_UP = {
     },
     "dedup": {
         "Records have no verdict": """SELECT record_id FROM records JOIN names USING (given_name)
-            WHERE status = 'stored' AND species IS NOT NULL AND record_id NOT IN (SELECT record_id FROM verdicts)""",
-        "Groups of copies have no kept photo": """SELECT duplicate_group FROM verdicts WHERE status != 'rejected'
-            EXCEPT SELECT duplicate_group FROM pictures""",
+            WHERE status = 'stored' AND species IS NOT NULL
+              AND record_id IN (SELECT record_id FROM records EXCEPT SELECT record_id FROM verdicts ORDER BY 1)""",
+        "Groups of copies have no kept photo": """SELECT +duplicate_group FROM verdicts WHERE status != 'rejected'
+            EXCEPT SELECT duplicate_group FROM pictures ORDER BY 1""",
     },
     "crop": {"Kept photos have no crop": "SELECT photo_id FROM pictures EXCEPT SELECT photo_id FROM crops ORDER BY 1"},
     "split": {
@@ -31,10 +33,8 @@ MUST_ADD_UP = {
                 SELECT sample_id FROM crops EXCEPT SELECT sample_id FROM samples EXCEPT SELECT sample_id FROM left_out
                 ORDER BY 1
             )""",
-        "Samples are not accepted crops of their species": """
-            SELECT sample_id FROM crop_state c CROSS JOIN samples s USING (sample_id)
-            WHERE c.status != 'accepted' OR c.species != s.species
-            UNION ALL SELECT * FROM (SELECT sample_id FROM samples EXCEPT SELECT sample_id FROM crops ORDER BY 1)""",
+        "Samples are not accepted crops of their species": """SELECT sample_id, species FROM samples
+            EXCEPT SELECT +sample_id, species FROM crop_state WHERE status = 'accepted' ORDER BY 1, 2""",
         "Samples are also listed as left out": "SELECT sample_id FROM left_out JOIN samples USING (sample_id)",
     },
 }

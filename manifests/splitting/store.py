@@ -121,6 +121,6 @@ def save(catalog: Catalog, plan: Plan, known: Known, scope: Scope, *, afresh: bo
         if left_out != catalog.mapping("SELECT sample_id, reason FROM left_out"):
             catalog.execute("DELETE FROM left_out")
             replace_rows(catalog, "left_out", list(left_out.items()))
-    earlier = known.placements | was
+    earlier = {**known.placements, **was}
     moves = ((earlier.get(row[1]), row[-2]) for row in (rows.values() if earlier else ()))
     return Counter((old, new) for old, new in moves if old and old != new)
