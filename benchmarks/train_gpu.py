@@ -27,6 +27,7 @@ from pipeline.settings.train import TrainSettings
 from pipeline.threads import WORKERS
 from pipeline.training.classifier import Classifier
 from pipeline.training.loop import Trainer
+from pipeline.training.midway import Midway
 from pipeline.training.optimisers import optimiser_for
 from pipeline.training.plan import Plan
 from pipeline.training.preprocessing import CENTRE, Preprocessing
@@ -92,7 +93,7 @@ def pipeline_loop(folder: Path, recipe: Recipe, team: Team) -> Callable[[], floa
     tune_for_card(classifier.method, team.device, COMPILE_FROM_STEPS)
     store = trainer.supply.store(paths, training=True)
     optimiser, schedule = optimiser_for(classifier, recipe, len(paths) // recipe.batch_size, recipe.epochs)
-    return lambda: trainer.epoch(store, classes, optimiser, schedule, 10, 10, recipe.epochs)["loss"]
+    return lambda: trainer.epoch(store, classes, optimiser, schedule, 10, 10, recipe.epochs, Midway({}, None))["loss"]
 
 
 def main() -> None:

@@ -43,6 +43,6 @@ def fold_batch_norms(network: nn.Module) -> None:
 
 
 def normalised(pixels: torch.Tensor, mean: tuple[float, ...], std: tuple[float, ...]) -> torch.Tensor:
-    """uint8 [batch, height, width, 3] to float [batch, 3, height, width], laid out channels last."""
+    """[batch, height, width, 3] of 0 to 255, to float [batch, 3, height, width], laid out channels last."""
     shift, scale = to_device(torch.tensor([mean, std]) * 255, pixels.device)
-    return pixels.float().sub_(shift).div_(scale).permute(0, 3, 1, 2)
+    return pixels.sub(shift).div_(scale).permute(0, 3, 1, 2)

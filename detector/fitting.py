@@ -19,13 +19,22 @@ from taxonomy.errors import UserError
 BATCH_SIZE = 8
 WEIGHT_DECAY = 0.05
 
+State = dict[str, Any]
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
 def fit(
-    network: Network, lessons: Sequence[Lesson], steps: int, device: torch.device, mapper: Mapper = map
-) -> Iterator[float]:
-    """Trains as it is iterated, and yields once a step. `mapper` may make the batches in other threads."""
+    network: Network,
+    lessons: Sequence[Lesson],
+    steps: int,
+    device: torch.device,
+    mapper: Mapper = map,
+    saved: State | None = None,
+) -> Iterator[Callable[[], State]]:
+    """Trains as it is iterated. `mapper` may make the batches in other threads.
+
+    After each step it yields a function that gives its state, from which, as `saved`, it can go on.
+    """
     architecture, body = network.architecture, network.backbone.body
     for name in architecture.frozen:
         body.get_submodule(name).requires_grad_(False)
@@ -40,14 +49,24 @@ def fit(
     ]
     optimiser = torch.optim.AdamW(groups, architecture.head_rate, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = warmup_cosine(optimiser, steps)
+    parts: dict[str, Any] = {"network": network, "optimiser": optimiser, "schedule": schedule}
+    if saved:
+        for name, part in parts.items():
+            part.load_state_dict(saved[name])
+        torch.set_rng_state(saved["random"])
+
+    def state() -> State:
+        facts = {"steps": schedule.last_epoch, "random": torch.get_rng_state()}
+        return {name: part.state_dict() for name, part in parts.items()} | facts
 
     def load(draws: list[tuple[int, int]]) -> tuple[Tensor, list[Tensor]]:
         examples = [training_example(lessons, index, architecture.side, seed) for seed, index in draws]
         pixels = torch.from_numpy(np.stack([pixels for pixels, _ in examples]))
         return pixels, [torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4) for _, boxes in examples]
 
-    draws = enumerate(_shuffled_for_ever(lessons))
-    for pixels, boxes in mapper(load, (list(islice(draws, BATCH_SIZE)) for _ in range(steps))):
+    done = schedule.last_epoch
+    draws = islice(enumerate(_shuffled_for_ever(lessons)), done * BATCH_SIZE, None)
+    for pixels, boxes in mapper(load, (list(islice(draws, BATCH_SIZE)) for _ in range(done, steps))):
         with training_precision(device):
             loss = network.loss(pixels.to(device), [own.to(device) for own in boxes])
         optimiser.zero_grad()
@@ -55,9 +74,9 @@ def fit(
         nn.utils.clip_grad_norm_(network.parameters(), 5)
         optimiser.step()
         schedule.step()
-        if not math.isfinite(value := loss.item()):
+        if not math.isfinite(loss.item()):
             raise UserError("The detector's loss stopped being finite. Check the boxes that it was given.")
-        yield value
+        yield state
     network.eval()
 
 

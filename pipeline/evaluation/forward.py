@@ -1,20 +1,20 @@
 """Runs a classifier over stored crops."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from detector.devices import Batcher, to_device
 from pipeline.console import progress
 from pipeline.evaluation.predictions import Predictions
-from pipeline.stored_images import open_stored
 from pipeline.threads import ahead
-from pipeline.training.classifier import Classifier
+from pipeline.training.classifier import Answers, Classifier
+from pipeline.training.scoring import predictions_of
 
 Pixels = NDArray[np.uint8]
 Vectors = NDArray[np.float32]
@@ -24,30 +24,32 @@ def device_of(classifier: Classifier) -> torch.device:
     return next(classifier.parameters()).device
 
 
-def pixels_of(classifier: Classifier, path: Path) -> Pixels:
-    return classifier.preprocessing.pixels(open_stored(path, at_least=classifier.preprocessing.decoded_side))
-
-
 def answer(classifier: Classifier, paths: Sequence[Path], embedded: NDArray[np.int64]) -> tuple[Predictions, Vectors]:
     """The predictions for all crops, and the embeddings of those at the sorted positions `embedded`."""
     device = device_of(classifier)
 
-    def run(batch: Sequence[Pixels]) -> list[Any]:
+    def run(batch: Sequence[Pixels]) -> list[tuple[Tensor, ...]]:
         logits, members, embeddings = classifier(to_device(torch.from_numpy(np.stack(batch)), device))
-        top = (logits / classifier.temperature).softmax(1).topk(min(5, logits.shape[1]))
-        parts = top.indices, top.values, members.argmax(2).T, embeddings
-        return list(zip(*(part.cpu().numpy() for part in parts), strict=True))
+        return list(zip(logits, members.transpose(0, 1), embeddings, strict=True))
 
     batcher = Batcher(run, 16 if device.type == "cpu" else 128)
-    crops = ahead(lambda path: pixels_of(classifier, path), paths, depth=2 * batcher.size)
-    wanted = set(embedded.tolist())
-    answers: list[Any] = []
-    vectors = []
-    with progress("Scoring", len(paths)) as advance, torch.inference_mode():
-        while batch := list(islice(crops, batcher.size)):
-            for *answered, embedding in batcher(batch):
-                if len(answers) in wanted:
-                    vectors.append(embedding.copy())  # a view would keep its whole batch alive
-                answers.append(answered)
-            advance(len(batch))
-    return Predictions(*map(np.array, zip(*answers, strict=True))), np.array(vectors)
+    crops = ahead(classifier.preprocessing.stored, paths, depth=2 * batcher.size)
+    vectors = np.empty((0, 0), np.float32)
+
+    def batches() -> Iterator[Answers]:
+        nonlocal vectors
+        done = 0
+        with progress("Scoring", len(paths)) as advance:
+            while batch := list(islice(crops, batcher.size)):
+                logits, members, embeddings = map(torch.stack, zip(*batcher(batch), strict=True))
+                if not done:
+                    vectors = np.empty((len(embedded), embeddings.shape[1]), np.float32)
+                own = slice(*embedded.searchsorted([done, done + len(batch)]))
+                vectors[own] = embeddings.cpu().numpy()[embedded[own] - done]
+                yield Answers(logits, members.transpose(0, 1), embeddings)
+                done += len(batch)
+                advance(len(batch))
+
+    with torch.inference_mode():
+        predictions = predictions_of(batches(), classifier.temperature)
+    return predictions, vectors

@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any, cast
 from manifests.schemas import DATASET
 from manifests.shots import SHOT_GROUPS
 from pipeline.console import console, counted
-from pipeline.releases import release_dataset
+from pipeline.releases import file_hash, release_dataset
 from pipeline.settings import validated
 from pipeline.settings.train import TrainSettings
 from pipeline.stages.split import split
 from pipeline.training.migration import current_asked
-from pipeline.training.runs import Run, check_run_name, find_run
+from pipeline.training.runs import Run, check_run_name, find_run, list_runs
 from pipeline.workspace import Workspace, WorkspaceLike, exclusive, open_workspace, workspace_root
 from taxonomy.errors import UserError
 
 if TYPE_CHECKING:
-    from pipeline.training.snapshot import Snapshot
     from pipeline.training.team import Team
 
 
@@ -79,12 +78,17 @@ def _lead(
             settings = settings.model_copy(update=_with_whole_paths(settings.model_dump(), ws.root))
             experiment = None
             with ws.locked():
-                snapshot = _snapshot(ws, settings.release)
-                run = find_run(ws.root, name, snapshot.hash, settings)
-                if not run.finished:
+                dataset = _dataset(ws, settings.release)
+                run = find_run(ws.root, name, _dataset_hash(ws, dataset), settings)
+                if run.finished:
+                    run.remove_checkpoints()  # a kill in its last moment leaves them
+                else:
                     from pipeline.training.experiment import Experiment
+                    from pipeline.training.snapshot import Snapshot
 
-                    experiment = Experiment(ws.root, run, snapshot, settings, team)
+                    experiment = Experiment(ws.root, run, Snapshot(dataset), settings, team)
+                    if not _is_training(ws.root):
+                        experiment.supply.prune(experiment.snapshot.columns["path"])
                     stack.enter_context(exclusive(run.folder))
                     experiment.begin(ws.catalog.value("SELECT count(*) FROM crop_state WHERE status = 'pending'"))
                 if remember:
@@ -116,14 +120,35 @@ def _follow(workspace: WorkspaceLike, team: "Team") -> None:
             console.quiet = False
 
 
-def _snapshot(ws: Workspace, release: str | None) -> "Snapshot":
-    from pipeline.training.snapshot import Snapshot
+def _dataset(ws: Workspace, release: str | None) -> Path:
+    if release:
+        return release_dataset(ws.root, release)
+    split(workspace=ws)
+    return ws.manifest_path(DATASET)
 
-    if not release:
-        split(workspace=ws)
-    snapshot = Snapshot(release_dataset(ws.root, release) if release else ws.manifest_path(DATASET))
-    snapshot.require_two_species()
-    return snapshot
+
+def _dataset_hash(ws: Workspace, dataset: Path) -> str:
+    """Remembered by the file's bytes, which are far quicker to hash than its rows."""
+    known, key = ws.catalog.recall("train.dataset", {}), file_hash(dataset)
+    if key not in known:
+        from pipeline.training.snapshot import Snapshot
+
+        snapshot = Snapshot(dataset)
+        snapshot.require_two_species()
+        ws.catalog.remember("train.dataset", known := {key: snapshot.hash})
+    return str(known[key])
+
+
+def _is_training(root: Path) -> bool:
+    """Whether some run is. None can start meanwhile, as that takes the workspace's lock."""
+    try:
+        for run in list_runs(root):
+            if not run.finished:
+                with exclusive(run.folder):
+                    pass
+    except UserError:
+        return True
+    return False
 
 
 def _with_whole_paths(options: dict[str, Any], start: Path) -> dict[str, Any]:

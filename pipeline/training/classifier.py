@@ -8,6 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from detector.backbones import normalised
 from manifests.atomic import replacing
 from pipeline.training.layers import Backbone
 from pipeline.training.methods import METHODS
@@ -27,8 +28,7 @@ class Trunk(nn.Module):
 
     def __init__(self, preprocessing: Preprocessing, layers: nn.Module) -> None:
         super().__init__()
-        self.mean = nn.Buffer(torch.tensor(preprocessing.mean) * 255, persistent=False)
-        self.std = nn.Buffer(torch.tensor(preprocessing.std) * 255, persistent=False)
+        self.preprocessing = preprocessing
         self.layers = layers.requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> "Trunk":
@@ -36,7 +36,7 @@ class Trunk(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """From [batch, side, side, 3], between 0 and 255."""
-        features: Tensor = self.layers(((pixels - self.mean) / self.std).permute(0, 3, 1, 2))
+        features: Tensor = self.layers(normalised(pixels, self.preprocessing.mean, self.preprocessing.std))
         return features
 
 

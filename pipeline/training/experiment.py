@@ -111,12 +111,10 @@ class Experiment:
     def _complete(self) -> None:
         trainer, supply, team = self.trainer, self.supply, self.team
         paths = self.snapshot.columns["path"]
-        uncached = len(supply.cache.missing(paths)) if supply.cache else 0
-        if supply.cache and not team.share(supply.cache.has_room_for(uncached)):
-            supply.cache = None
+        supply.survey(paths)
         epochs = sum(trainer.method.stages())
         if team.leads:
-            self._announce(epochs, uncached)
+            self._announce(epochs)
         if supply.cache:
             supply.cache.fill(paths[team.rank :: team.size])
             team.total(torch.zeros(1))  # waits for the others' shares
@@ -132,21 +130,24 @@ class Experiment:
         scores = self._score(temperature) if self.test.paths else dict.fromkeys(METRICS)
         facts = {"test_crops": len(self.test.paths), "pending_crops": self.run.read("settings")["pending_crops"]}
         self.run.write("metrics", scores | facts | {"best_epoch": best_epoch})
-        self.run.checkpoint.unlink()
+        self.run.remove_checkpoints()
 
-    def _announce(self, epochs: int, uncached: int) -> None:
+    def _announce(self, epochs: int) -> None:
         say(choices(self.plan, self.trainer))
         if departed := departures(self.plan):
             listed = ", ".join(departure.split()[0] for departure in departed)
-            say(f"  Departs from the paper in {listed}; settings.json says how.")
+            if self.settings.recipe in ("paper", "insects"):
+                say(f"  Departs from the paper in {listed}; settings.json says how.")
+            else:
+                say("  This recipe is not the paper's; settings.json lists the differences.")
         left = epochs - (len(self.run.log.read_bytes().splitlines()) if self.run.log.exists() else 0)
-        seconds = expected_seconds(self.trainer, self.train, len(self.val.paths), len(self.test.paths), left, uncached)
+        seconds = expected_seconds(self.trainer, self.train, len(self.val.paths), len(self.test.paths), left)
         say(f"  Expected time: {'at most ' if self.plan.recipe.patience else ''}{duration(seconds)}.")
 
     def _score(self, temperature: float) -> dict[str, Any]:
         test, species = self.test, self.snapshot.species
-        questions = self.supply.questions(self.supply.store(test.paths), test.classes)
-        predictions = predictions_of(self.trainer.answers(questions), temperature)
+        questions = self.supply.questions(self.supply.store(test.paths, once=True), test.classes)
+        predictions = predictions_of((answers for answers, _ in self.trainer.answers(questions)), temperature)
         truth = {name: self.snapshot.column(name, "test") for name in ("sample_id", "species")}
         with replacing(self.run.folder / "predictions.parquet") as partial:
             pq.write_table(pa.table(truth | predictions.columns(species, self.classifier.member_names)), partial)

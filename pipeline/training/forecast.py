@@ -42,8 +42,8 @@ def choices(plan: Plan, trainer: Trainer) -> str:
     return "\n".join(lines)
 
 
-def expected_seconds(trainer: Trainer, train: Samples, val: int, test: int, epochs: int, uncached: int) -> float:
-    """From trial steps on a copy of the model. `uncached` crops have yet to pass the frozen layers."""
+def expected_seconds(trainer: Trainer, train: Samples, val: int, test: int, epochs: int) -> float:
+    """From trial steps on a copy of the model."""
     supply, team = trainer.supply, trainer.team
     count = min(len(train.paths), trainer.recipe.batch_size // team.size)
     count = min(count, TRIAL_CROPS) if team.device.type == "cpu" else count
@@ -51,6 +51,7 @@ def expected_seconds(trainer: Trainer, train: Samples, val: int, test: int, epoc
     describing = 0.0
     if cache := supply.cache:
         cache.fill(paths)
+        uncached = len(cache.missing)
         pixels = torch.stack([supply.centre(paths[0])] * cache.batch_size)
         describing = uncached * _seconds(lambda: cache.compute(pixels)) / len(pixels) if uncached else 0
     copy = Trainer(deepcopy(trainer.classifier), supply, trainer.recipe, 0, Team(team.device))

@@ -4,15 +4,15 @@ import json
 import shutil
 from typing import Any
 
-import torch
-
 from manifests.atomic import replacing
+from pipeline.checkpoints import Bookmark, load_state, save_state
 from pipeline.console import say
 from pipeline.training.migration import current_checkpoint
 from pipeline.training.runs import Run
 from pipeline.training.team import Team
 
 Entry = dict[str, Any]  # one epoch's line of log.jsonl
+SAVE_SECONDS = 300  # within an epoch
 PANELS = {"Loss": ("loss", "val_loss"), "Validation top-1": ("val_top1",), "Share of samples used": ("used_share",)}
 
 
@@ -25,7 +25,7 @@ class Journal:
         """The last checkpoint, if there is one."""
         saved: dict[str, Any] = {}
         if self._team.share(self._run.checkpoint.exists()):
-            saved = current_checkpoint(torch.load(self._run.checkpoint, map_location="cpu", weights_only=True))
+            saved = current_checkpoint(load_state(self._run.checkpoint))
             self.entries = saved["log"]
         if self._team.leads:
             shutil.rmtree(self._run.folder / "tensorboard", ignore_errors=True)
@@ -34,6 +34,10 @@ class Journal:
                 self._publish(self.entries)
         return saved
 
+    def bookmark(self) -> Bookmark | None:
+        """For the epoch that comes next. A team has none, since each process has a state of its own within one."""
+        return Bookmark(self._run.midway, len(self.entries), SAVE_SECONDS) if self._team.size == 1 else None
+
     def stage(self, number: int) -> list[Entry]:
         return [entry for entry in self.entries if entry.get("stage", 0) == number]
 
@@ -41,8 +45,8 @@ class Journal:
         self.entries.append(entry)
         if not self._team.leads:
             return
-        with replacing(self._run.checkpoint) as partial, partial.open("wb") as file:
-            torch.save(state | {"log": self.entries}, file)
+        save_state(state | {"log": self.entries}, self._run.checkpoint)
+        self._run.midway.unlink(missing_ok=True)
         self._publish([entry])
         validation = f", validation top-1 {entry['val_top1']:.1%}" if "val_top1" in entry else ""
         say(f"  epoch {entry['epoch']}/{self._epochs}: loss {entry['loss']:z.3f}{validation}, {entry['seconds']:.0f} s")

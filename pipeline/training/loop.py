@@ -1,7 +1,6 @@
-"""The one training loop. It saves after each epoch, and goes on from there after a kill."""
+"""The one training loop. It saves after each epoch and within a long one, and goes on from there after a kill."""
 
 import math
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +15,7 @@ from pipeline.console import progress
 from pipeline.training.classifier import Classifier
 from pipeline.training.journal import Entry, Journal
 from pipeline.training.methods.base import Answers, Batch
+from pipeline.training.midway import Midway
 from pipeline.training.optimisers import optimiser_for
 from pipeline.training.recipes import Recipe
 from pipeline.training.sampling import Rows, batch_rows, step_count
@@ -54,11 +54,11 @@ class Trainer:
                 for name, part in parts.items():
                     part.load_state_dict(saved.pop(name))
             while len(done := journal.stage(stage)) < epochs and not self._stalled(done):
-                started, epoch = time.perf_counter(), len(journal.entries)
+                epoch, midway = len(journal.entries), Midway(parts, journal.bookmark())
                 entry: Entry = {"epoch": epoch + 1} | ({"stage": stage} if len(stages) > 1 else {})
-                entry |= self.epoch(store, train.classes, optimiser, schedule, epoch, len(done), epochs)
+                entry |= self.epoch(store, train.classes, optimiser, schedule, epoch, len(done), epochs, midway)
                 entry |= self._validate(val, val_store)
-                entry["seconds"] = round(time.perf_counter() - started, 2)
+                entry["seconds"] = round(midway.seconds, 2)
                 if _best([*done, entry]) is entry:
                     best = {key: value.to("cpu", copy=True) for key, value in self.method.state_dict().items()}
                 journal.add(entry, {name: part.state_dict() for name, part in parts.items()} | {"best": best})
@@ -75,6 +75,7 @@ class Trainer:
         epoch: int,
         done: int,
         epochs: int,
+        midway: Midway,
     ) -> Entry:
         """`epoch` counts through the run, and `done` of `epochs` through this stage."""
         order = self.method.order(classes, np.random.default_rng([self.seed, epoch]))
@@ -82,22 +83,29 @@ class Trainer:
         rng = np.random.default_rng([self.seed, epoch, self.team.rank + 1])
         torch.manual_seed(rng.integers(2**63))  # for dropout and jigsaws
         self.method.train()
-        total = torch.zeros((), device=self.team.device)
+        lessons = self.supply.lessons(store, classes, batches, rng, midway.steps)
+        total = midway.restore(rng).to(self.team.device)
         with progress(f"Epoch {epoch + 1} of {sum(self.method.stages())}", len(batches)) as advance:
-            for step, (inputs, targets) in enumerate(self.supply.lessons(store, classes, batches, rng), 1):
+            advance(midway.steps)
+            for step, (inputs, targets) in enumerate(lessons, midway.steps + 1):
                 total += self.step(
                     Batch(inputs, targets, epoch, (done + (step - 1) / len(batches)) / epochs), optimiser
                 )
                 schedule.step()
                 advance(1)
-                if step % CHECK_EVERY == 0 or step == len(batches):
-                    loss = float(self.team.total(total.clone())) / (step * self.team.size)
-                    if not math.isfinite(loss):
-                        raise UserError(f"The loss stopped being finite in epoch {epoch + 1}. Lower --learning-rate.")
+                if step % CHECK_EVERY == 0:
+                    self._mean_loss(total, step, epoch)
+                midway.passed(step, total, rng)
         # Each process has its own batch-norm statistics until here.
         statistics = [value for name, value in self.method.named_buffers() if ".running_" in name]
         self.team.average(statistics)
-        return {"loss": loss} | self.method.end_epoch()
+        return {"loss": self._mean_loss(total, len(batches), epoch)} | self.method.end_epoch()
+
+    def _mean_loss(self, total: Tensor, steps: int, epoch: int) -> float:
+        loss = float(self.team.total(total.clone())) / (steps * self.team.size)
+        if not math.isfinite(loss):
+            raise UserError(f"The loss stopped being finite in epoch {epoch + 1}. Lower --learning-rate.")
+        return loss
 
     def step(self, batch: Batch, optimiser: Optimizer) -> Tensor:
         """Returns the loss of a member. Nothing here waits for the device."""

@@ -1,10 +1,13 @@
 """How a crop becomes a network's input when it is scored. It travels with the weights, and needs no torch."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from pipeline.stored_images import open_stored
 
 CENTRE = 224 / 256  # the share of each side that the paper's crop keeps
 
@@ -20,6 +23,10 @@ class Preprocessing:
     def decoded_side(self) -> int:
         """The `at_least` with which a crop's file is opened."""
         return round(self.side / self.centre)
+
+    def stored(self, path: Path) -> NDArray[np.uint8]:
+        """The `pixels` of a workspace's crop."""
+        return self.pixels(open_stored(path, at_least=self.decoded_side))
 
     def pixels(self, crop: Image.Image) -> NDArray[np.uint8]:
         """[side, side, 3]: the centre of the crop, stretched to a square."""

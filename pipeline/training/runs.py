@@ -38,6 +38,11 @@ class Run:
         return self.folder / "checkpoint.pt"
 
     @property
+    def midway(self) -> Path:
+        """The state within the epoch after the checkpoint's."""
+        return self.folder / "midway.pt"
+
+    @property
     def log(self) -> Path:
         return self.folder / "log.jsonl"
 
@@ -45,6 +50,10 @@ class Run:
     def finished(self) -> bool:
         """metrics.json is written last."""
         return (self.folder / "metrics.json").exists()
+
+    def remove_checkpoints(self) -> None:
+        for path in self.checkpoint, self.midway:
+            path.unlink(missing_ok=True)
 
     def read(self, name: str) -> dict[str, Any]:
         """The contents of `name`.json; empty if there is no such file yet."""

@@ -30,9 +30,9 @@ def fit_temperature(validation: Iterable[tuple[Answers, Tensor]]) -> float:
     return float(TEMPERATURES[(true + rival / count).argmax()]) if count else 1.0
 
 
-def predictions_of(test: Iterable[tuple[Answers, Tensor]], temperature: float) -> Predictions:
+def predictions_of(batches: Iterable[Answers], temperature: float) -> Predictions:
     parts = []
-    for answers, _ in test:
+    for answers in batches:
         top = (answers.logits / temperature).softmax(1).topk(min(TOP, answers.logits.shape[1]))
         parts.append((top.indices, top.values, answers.members.argmax(2).T))
     return Predictions(*(torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True)))

@@ -27,11 +27,16 @@ def fits_on_disk(size: int, folder: Path) -> bool:
 
 
 class Store:
-    """On the card, else in memory, else in a temporary file in `scratch`. Failing all, it reads for each batch."""
+    """On the card, else in memory, else in a temporary file in `scratch`. Failing all, it reads for each batch.
 
-    def __init__(self, read: Callable[[str], Tensor], paths: Sequence[str], team: Team, scratch: Path | None) -> None:
+    So it does for inputs that are needed only `once`.
+    """
+
+    def __init__(
+        self, read: Callable[[str], Tensor], paths: Sequence[str], team: Team, scratch: Path | None, once: bool = False
+    ) -> None:
         self._read, self._paths, self._device = read, paths, team.device
-        self._held = _room(read(paths[0]), len(paths), team, scratch) if paths else None
+        self._held = _room(read(paths[0]), len(paths), team, scratch) if paths and not once else None
         if self._held is not None:
             with progress("Reading crops", len(paths)) as advance:
                 for row, sample in enumerate(ahead(read, paths)):

@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from PIL import Image
 
 from pipeline.evaluation.crops import PICTURE
-from pipeline.evaluation.forward import Pixels, device_of, pixels_of
+from pipeline.evaluation.forward import Pixels, device_of
 from pipeline.evaluation.gradcam import grad_cam
 from pipeline.evaluation.scored import Scored
 from pipeline.pages.pictures import SIDE, thumbnail
@@ -69,7 +69,7 @@ def explained(scored: Scored, root: Path, classifier: Classifier, *, right: bool
     examples = []
     for row in chosen.index:
         crop, predicted = scored.crops.loc[row], scored.predicted[row]
-        pixels = pixels_of(classifier, root / crop.path)
+        pixels = classifier.preprocessing.stored(root / crop.path)
         classes = torch.tensor([predicted] if right else [predicted, crop.truth])
         batch = torch.from_numpy(np.stack([pixels] * len(classes))).to(device_of(classifier))
         examples.append(

@@ -1,9 +1,10 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
-from unittest.mock import Mock
+from unittest.mock import Mock, PropertyMock
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,15 @@ from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import pipeline
+from pipeline.checkpoints import Bookmark
 from pipeline.drawing import draw_photo
 from pipeline.images import open_image
-from pipeline.training import store
+from pipeline.training import pruning, store
 from pipeline.training.classifier import load_classifier
-from pipeline.training.feature_cache import FeatureCache
 from pipeline.training.journal import Journal
 from pipeline.training.loop import Trainer
 from pipeline.training.methods import METHODS
+from pipeline.workspace import exclusive
 
 LIGHT = "mobilenetv3_small_100.lamb_in1k"
 SPECIES = ["Danaus plexippus", "Pieris rapae", "Polyommatus icarus"]
@@ -103,6 +105,29 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(root, monk
     assert sorted(event.step for event in events) == log_of(unbroken).epoch.tolist()
 
 
+@pytest.mark.parametrize(
+    ("options", "saves"),
+    [({"keep_rate": 0.5}, [1, 4]), ({"recipe": "insects"}, [2, 1]), ({"method": "drc"}, [7]), ({"method": "pmg"}, [1])],
+)
+def test_a_run_stopped_within_epochs_resumes_there_to_the_same_weights(root, monkeypatch, capsys, options, saves):
+    """`saves` are the steps that each command takes. An epoch has three."""
+    unbroken, save = pipeline.train(workspace=root, name="unbroken", **options), Bookmark.save
+
+    def stop(bookmark, state):
+        save(bookmark, state)
+        raise KeyboardInterrupt
+
+    for count in saves:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Bookmark, "is_due", PropertyMock(side_effect=[False] * (count - 1) + [True]))
+            patch.setattr(Bookmark, "save", stop)
+            pipeline.train(workspace=root, name="broken", **options)
+    resumed = pipeline.train(workspace=root)
+    assert capsys.readouterr().err.count("Resuming after step") == len(saves)
+    assert same_model(resumed, unbroken) and not list(resumed.folder.glob("*.pt"))
+    assert log_of(resumed).drop(columns="seconds").equals(log_of(unbroken).drop(columns="seconds"))
+
+
 def test_an_unfinished_run_of_format_1_resumes(root, monkeypatch):
     options = {"keep_rate": 0.5, "epochs": 3}
     unbroken = pipeline.train(workspace=root, name="unbroken", recipe="fine-tune", **options)
@@ -182,18 +207,64 @@ def test_the_default_is_pln_dpm_with_selection_and_penalty_and_lists_its_departu
     assert (result.folder / "curves.png").stat().st_size > 5000
 
 
-def test_frozen_features_are_computed_once_and_a_damaged_one_again(root, monkeypatch):
+def features(root):
+    """Each file with its number, which changes if it is written again."""
+    return {file: file.stat().st_ino for file in sorted(root.glob("cache/features/*/*/*"))}
+
+
+def test_frozen_features_are_computed_once_and_only_damaged_or_new_ones_after_that(root, tmp_path):
     first = pipeline.train(workspace=root, recipe="quick")
-    files = sorted((root / "cache/features").glob("*/*/*"))
-    files[0].write_bytes(b"short")
-    written = [file.stat().st_mtime_ns for file in files[1:]]
+    sound = features(root)
+    sound.popitem()[0].write_bytes(b"short")
     assert same_model(first, pipeline.train(workspace=root, recipe="quick", name="again"))
-    assert len(files) == 30 and written == [file.stat().st_mtime_ns for file in files[1:]]
+    add_crops(tmp_path / "more", SPECIES[0], [50, 51])
+    pipeline.ingest(tmp_path / "more", workspace=root)
+    grown = pipeline.train(workspace=root)
+    assert len(sound) == 29 and len(features(root)) == 32 and sound.items() < features(root).items()
+    shutil.rmtree(root / "cache")
+    assert same_model(grown, pipeline.train(workspace=root, name="afresh"))
+
+
+def test_features_of_other_settings_go_when_old_or_large_but_not_beside_a_training_run(root, monkeypatch):
+    pipeline.train(workspace=root, side=32)
+    small = features(root)
+    for file in list(small)[:4]:
+        os.utime(file, (0, 0))
+    unfinished = pipeline.train(workspace=root, side=32, seed=1).folder  # which uses those four again
+    assert features(root) == small and all(file.stat().st_mtime for file in small)
+    for file in list(small)[:4]:
+        os.utime(file, (0, 0))
+    (unfinished / "metrics.json").unlink()
+    with exclusive(unfinished):
+        pipeline.train(workspace=root, side=64)
+    own = features(root).keys() - small.keys()
+    assert len(features(root)) == 60
+    pipeline.train(workspace=root, side=64, seed=1)
+    assert features(root).keys() == own | set(list(small)[4:])
+    monkeypatch.setattr(pruning, "SPARE_SHARE", 0)
+    pipeline.train(workspace=root, side=64, seed=2)
+    assert features(root).keys() == own and len(list(root.glob("cache/features/*"))) == 1
+
+
+def test_with_nothing_to_do_no_command_loads_a_table_or_a_network(root):
+    pipeline.train(workspace=root)
+    first = pipeline.compare(workspace=root)
+    assert pipeline.compare(workspace=root) == first
+    code = f"""import sys, pipeline
+assert not pipeline.train(workspace={str(root)!r}).trained
+assert not pipeline.evaluate(workspace={str(root)!r}, report=False).evaluated
+pipeline.compare(workspace={str(root)!r})
+print(*{{"torch", "pyarrow", "pandas", "matplotlib"}} & sys.modules.keys())"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+    first.report.unlink()
+    assert pipeline.compare(workspace=root) == first and first.report.exists()
+    pipeline.train(workspace=root, seed=1)
+    assert pipeline.compare(workspace=root).models[0]["seeds"] == 2
 
 
 def test_with_no_room_on_disk_the_frozen_layers_run_in_each_step(root, monkeypatch):
     monkeypatch.setattr(store, "MOST_MEMORY", 0)
-    monkeypatch.setattr(FeatureCache, "has_room_for", lambda cache, crops: False)
+    monkeypatch.setattr(store, "DISK_SHARE", 0)
     answers_agree(root, pipeline.train(workspace=root))
     assert len(list((root / "cache").glob("features/*/*/*"))) < 10
 
