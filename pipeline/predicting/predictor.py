@@ -40,13 +40,12 @@ class Predictor:
             say(note)
         self.model, self.sure, self._device = model, sure, pick_device()
         try:
-            self.classifier = load_classifier(model.classifier)
+            self.classifier = load_classifier(model.classifier).to(self._device)
             self.finder = Finder(model, self._device, whole=whole)
         except (SafetensorError, JSONDecodeError) as error:
             raise UserError(
                 f"The files of the model {model.name} are damaged ({error}). Copy or restore them."
             ) from error
-        self.classifier.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._ranks = Ranks({species: model.lineages.get(species, Lineage()) for species in self.classifier.species})
         self._batch_size = 8 if self._device.type == "cpu" else 64
         self._classify = Batcher(self._probabilities, self._batch_size)

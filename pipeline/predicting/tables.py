@@ -1,9 +1,11 @@
 """Predictions as a table: one row for each animal, and one for each photo that has none."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from manifests.atomic import replacing
@@ -23,32 +25,40 @@ COLUMNS = {
     "score": "double",
 }
 LISTS = ("top5", "top5_probabilities")
+ROW_GROUP = 10_000
 UNFAMILIAR = "unlike the training crops"
 
 
-def table_rows(predictions: Sequence[Prediction]) -> Iterator[dict[str, Any]]:
+def table_rows(predictions: Iterable[Prediction]) -> Iterator[dict[str, Any]]:
     for photo in predictions:
         for facts in [_columns(animal) for animal in photo.animals] or [{}]:
             known = vars(photo) | facts
             yield {column: known.get(column) for column in COLUMNS}
 
 
-def write_predictions(predictions: Sequence[Prediction], path: Path) -> None:
-    """In the format that the suffix names."""
+def write_predictions(predictions: Iterable[Prediction], path: Path) -> None:
+    """In the format that the suffix names, as they come. The file appears when it is whole."""
     if path.suffix.lower() == ".csv":
         rows = (row | {key: "; ".join(map(str, row[key] or ())) for key in LISTS} for row in table_rows(predictions))
         write_csv(path, COLUMNS, (row.values() for row in rows))
         return
     with replacing(path) as partial:
         if path.suffix.lower() == ".json":
-            partial.write_text(json.dumps(list(map(asdict, predictions)), indent=2) + "\n", encoding="utf-8")
+            with partial.open("w", encoding="utf-8") as file:
+                file.write("[")
+                for number, photo in enumerate(predictions):
+                    file.write((",\n" if number else "\n") + indent(json.dumps(asdict(photo), indent=2), "  "))
+                file.write("\n]\n")
             return
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         types = {name: pa.type_for_alias(kind) for name, kind in COLUMNS.items()}
         schema = pa.schema(types | {name: pa.list_(types[name]) for name in LISTS})
-        pq.write_table(pa.Table.from_pylist(list(table_rows(predictions)), schema), partial)
+        with pq.ParquetWriter(partial, schema) as writer:
+            left = table_rows(predictions)
+            while group := list(islice(left, ROW_GROUP)):
+                writer.write_table(pa.Table.from_pylist(group, schema))
 
 
 def table_text(predictions: Sequence[Prediction]) -> str:
@@ -70,8 +80,8 @@ def table_text(predictions: Sequence[Prediction]) -> str:
 
 
 def percent(probability: float) -> str:
-    """Never 100%, which rounding alone would claim."""
-    return ">99%" if probability > 0.99 else f"{probability:.0%}"
+    """Rounded down, so that a shown 80% has reached a `sure` of 0.8. Never 100%."""
+    return ">99%" if probability > 0.99 else f"{int(round(100 * probability, 4))}%"
 
 
 def _columns(animal: Animal) -> dict[str, Any]:

@@ -1,17 +1,19 @@
 """Predict: finds, crops and names the animals in new photos."""
 
+import glob
 import os
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from manifests.atomic import writer_of
 from pipeline.console import counted, progress, say, tallied
 from pipeline.predicting.answers import SURE, Prediction, check_sure
 from pipeline.predicting.model import open_model
 from pipeline.predicting.tables import SUFFIXES, table_rows, write_predictions
-from pipeline.workspace import WorkspaceLike
+from pipeline.workspace import NO_ROOM, WorkspaceLike
 from taxonomy.errors import UserError
 
 Place = str | os.PathLike[str]
@@ -20,21 +22,22 @@ Place = str | os.PathLike[str]
 @dataclass(frozen=True)
 class PredictResult:
     model: str
-    photos: list[Prediction]
+    photos: list[Prediction]  # empty if they were not kept
     output: Path | None
     notes: list[str]
+    statuses: dict[str, int]  # of the photos
+    named: dict[str, int]  # the animals, by how deeply
 
     def rows(self) -> list[dict[str, Any]]:
         """The table, ready for `pandas.DataFrame`."""
         return list(table_rows(self.photos))
 
     def summary(self) -> str:
-        animals = [animal for photo in self.photos for animal in photo.animals]
-        ranks = Counter(f"to {animal.rank}" if animal.rank else "at no rank" for animal in animals)
-        text = f"predict: {counted(len(animals), 'animal')} in {counted(len(self.photos), 'photo')}, by {self.model}."
+        animals, photos = sum(self.named.values()), sum(self.statuses.values())
+        text = f"predict: {counted(animals, 'animal')} in {counted(photos, 'photo')}, by {self.model}."
         if animals:
-            text += f" Named: {tallied(dict(ranks.most_common()))}."
-        if others := Counter(photo.status for photo in self.photos if not photo.animals):
+            text += f" Named: {tallied(self.named)}."
+        if others := {status: count for status, count in self.statuses.items() if status != "named"}:
             text += f" Other photos: {tallied({k.replace('no ', 'with no '): n for k, n in others.items()})}."
         return "\n  ".join([text, *([f"Written to {self.output}"] if self.output else []), *self.notes])
 
@@ -50,12 +53,16 @@ def predict(
     quick: bool = False,
     output: str | Path | None = None,
     overwrite: bool = False,
+    keep: bool = True,
 ) -> PredictResult:
     """Names the animals in photos and folders of photos, with the newest finished run, `run`, or an exported `model`.
 
     An animal's answer is the deepest taxon whose probability reaches `sure`. `output` ends in .csv, .json or .parquet.
+    Without `keep` the answers go only there, and memory does not grow with the photos.
     """
     check_sure(sure)
+    if not keep and output is None:
+        raise UserError("Without `keep`, the answers need an `output` to go to.")
     notes: list[str] = []
     files = _list_files([Path(p).expanduser() for each in paths for p in _listed(each)], notes)
     target = None if output is None else _check_output(Path(output).expanduser(), overwrite)
@@ -64,19 +71,45 @@ def predict(
     from pipeline.predicting.predictor import Predictor
 
     predictor = Predictor(opened, sure=sure, whole=whole)
-    photos = []
-    with progress("Naming", len(files)) as advance:
-        for photo in predictor.name_files(files):
-            photos.append(photo)
-            advance(1)
-    if all(photo.status == "unreadable" for photo in photos):
-        others = f" Nor can {counted(len(photos) - 1, 'other')}." if len(photos) > 1 else ""
-        raise UserError(f"{photos[0].file} cannot be read as a photo ({photos[0].reason}).{others}")
+    photos: list[Prediction] = []
+    statuses, named = Counter[str](), Counter[str]()
+
+    def answers() -> Iterator[Prediction]:
+        with progress("Naming", len(files)) as advance:
+            for photo in predictor.name_files(files):
+                statuses[photo.status] += 1
+                named.update(f"to {animal.rank}" if animal.rank else "at no rank" for animal in photo.animals)
+                if keep or not photos:  # the first may be needed for the message below
+                    photos.append(photo)
+                yield photo
+                advance(1)
+        if statuses.keys() == {"unreadable"}:
+            others = f" Nor can {counted(len(files) - 1, 'other')}." if len(files) > 1 else ""
+            raise UserError(f"{photos[0].file} cannot be read as a photo ({photos[0].reason}).{others}")
+
     if target:
-        write_predictions(photos, target)
-    result = PredictResult(opened.name, photos, target, notes)
+        _write(answers(), target)
+    else:
+        deque(answers(), maxlen=0)
+    result = PredictResult(
+        opened.name, photos if keep else [], target, notes, dict(statuses), dict(named.most_common())
+    )
     say(result.summary())
     return result
+
+
+def _write(answers: Iterator[Prediction], target: Path) -> None:
+    import psutil
+
+    for left in target.parent.glob(f".{glob.escape(target.name)}.*"):  # half a table, by a command that was killed
+        if (writer := writer_of(left)) and not psutil.pid_exists(writer):
+            left.unlink(missing_ok=True)
+    try:
+        write_predictions(answers, target)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise UserError(f"The disk of {target} is full: free some space, or choose another --output.") from error
 
 
 def _listed(paths: Place | Iterable[Place]) -> Iterable[Place]:

@@ -30,7 +30,7 @@ function complain(error) {
   scrollTo(0, 0);
 }
 
-const percent = (p) => (p > 0.99 ? ">99%" : p < 0.01 ? "<1%" : `${Math.round(100 * p)}%`);
+const percent = (p) => (p > 0.99 ? ">99%" : p < 0.01 ? "<1%" : `${Math.floor(100 * p + 1e-6)}%`);
 const styleOf = (rank) => (rank === "genus" || rank === "species" ? "latin" : "");
 const titleOf = (animal) => (animal ? (animal.name ?? "Not sure") : "No animal found");
 

@@ -15,6 +15,7 @@ from pipeline.drawing import draw_meadow, draw_photo
 from pipeline.images import open_image
 from pipeline.predicting.model import open_model
 from pipeline.predicting.predictor import Predictor
+from pipeline.predicting.tables import percent
 from pipeline.training.classifier import load_classifier
 from tests.pipeline.predicting.kit import BLUE, MARGIN, MONARCH, SureOfEverything, jpeg, new_crop, pair
 
@@ -98,6 +99,21 @@ def test_every_photo_has_a_row_in_each_format(of_crops, photos, monkeypatch):
     assert list(csv.columns) == list(parquet.columns)
     assert (csv.file[0], parquet.file[0], parquet.reason[1]) == ("'=cmd.jpg", "=cmd.jpg", "truncated")
     assert (parquet.family[0], parquet.subfamily[0], parquet.species[0]) == ("Nymphalidae", "Danainae", MONARCH)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json", "parquet"])
+def test_a_table_is_the_same_when_the_answers_are_not_kept(of_crops, photos, tmp_path, monkeypatch, suffix):
+    read = getattr(pd, f"read_{suffix}")
+    kept = pipeline.predict(photos, workspace=of_crops, whole=True, output=tmp_path / f"kept.{suffix}")
+    monkeypatch.setattr("pipeline.predicting.tables.ROW_GROUP", 2)
+    result = pipeline.predict(photos, workspace=of_crops, whole=True, output=tmp_path / f"only.{suffix}", keep=False)
+    assert result.photos == [] and len(read(result.output)) == len(kept.photos) == 3
+    assert read(result.output).to_json() == read(kept.output).to_json()
+    assert result.summary().startswith("predict: 1 animal in 3 photos, by small. Named: 1 to ")
+
+
+def test_a_shown_percentage_has_been_reached():
+    assert [percent(value) for value in (0.799, 0.8, 0.29, 0.995)] == ["79%", "80%", "29%", ">99%"]
 
 
 def test_the_command_prints_a_table(of_crops, photos):
