@@ -6,20 +6,28 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
 from pipeline.console import counted
 from pipeline.settings.train import TrainSettings
 from pipeline.stages.split_result import listed
 from pipeline.training.runs import Run, finished_run, list_runs
 from taxonomy.errors import UserError
 
-TestSet = tuple[int, str]  # its crops, and a hash of them and their species
+
+def scored_on(runs: Sequence[Run]) -> dict[Run, str]:
+    """Equal text for equal test sets, which are read only if the datasets differ."""
+    datasets = {run: run.read("settings")["dataset_hash"] for run in runs}
+    examples = {dataset: run for run, dataset in datasets.items()}
+    tests = {dataset: _test_set(run) if len(examples) > 1 else dataset for dataset, run in examples.items()}
+    return {run: tests[dataset] for run, dataset in datasets.items()}
 
 
-def scored_on(run: Run) -> TestSet:
-    table = pq.read_table(run.snapshot, columns=["sample_id", "path", "species"], filters=[("split", "=", "test")])
-    return len(table), hashlib.sha256(json.dumps(table.sort_by("sample_id").to_pydict()).encode()).hexdigest()
+def _test_set(run: Run) -> str:
+    """A hash of its crops and their species; empty if it is."""
+    from pipeline.training.snapshot import Snapshot
+
+    snapshot = Snapshot(run.snapshot)
+    crops = sorted(zip(*(snapshot.column(name, "test") for name in ("sample_id", "path", "species")), strict=True))
+    return hashlib.sha256(json.dumps(crops).encode()).hexdigest() if crops else ""
 
 
 def named_runs(root: Path, names: Sequence[str]) -> list[Run]:
@@ -35,18 +43,21 @@ def named_runs(root: Path, names: Sequence[str]) -> list[Run]:
 def latest_runs(root: Path) -> tuple[list[Run], list[Run]]:
     """The finished runs that share the newest one's test set, and the others."""
     finished_run(root, None)
-    test_sets = {run: scored_on(run) for run in list_runs(root) if run.finished}
-    newest = next((test_set for test_set in reversed(test_sets.values()) if test_set[0]), None)
+    test_sets = scored_on([run for run in list_runs(root) if run.finished])
+    newest = next(filter(None, reversed(test_sets.values())), None)
     same = [run for run, test_set in test_sets.items() if newest in (test_set, None)]
     return same, [run for run in test_sets if run not in same]
 
 
 def require_one_test_set(runs: Sequence[Run]) -> None:
     groups = defaultdict(list)
-    for run in runs:
-        groups[scored_on(run)].append(run.name)
+    for run, test_set in scored_on(runs).items():
+        groups[test_set].append(run)
     if len(groups) > 1:
-        lines = "".join(f"\n  {counted(size, 'test crop')}: {listed(names)}" for (size, _), names in groups.items())
+        lines = "".join(
+            f"\n  {counted(same[0].read('metrics')['test_crops'], 'test crop')}: {listed([run.name for run in same])}"
+            for same in groups.values()
+        )
         raise UserError(
             f"These runs were scored on different test sets, so their scores cannot be compared.{lines}\n"
             "Name the runs of one line, or train the others again on today's dataset."

@@ -1,5 +1,6 @@
 """Compare: finished runs side by side, or a whole study from its file."""
 
+import hashlib
 import os
 import re
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.comparing.measures import MEASURES, Spread
 from pipeline.console import counted
-from pipeline.evaluation.exams import open_collection
+from pipeline.evaluation.exams import REPORT, open_collection
 from pipeline.stages.split_result import listed
 from pipeline.training.runs import Run
 from pipeline.workspace import Workspace, WorkspaceLike, open_workspace, workspace_root
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from pipeline.comparing.running import Plan
 
 FOLDER = "comparisons"
+PAGE_VERSION = 1  # a new one outdates every comparison
 IN_TERMINAL = ("top1", "macro_f1", "few", "flops")
 
 
@@ -123,13 +125,25 @@ def _tabulate(
 ) -> CompareResult:
     from pipeline.comparing.choosing import require_one_test_set
     from pipeline.comparing.models import Model, score
-    from pipeline.comparing.writing import caveats, write_comparison
 
     require_one_test_set([run for seeds in runs.values() for run in seeds])
     models = [Model(model, [score(ws, run, on) for run in seeds]) for model, seeds in runs.items()]
-    folder, notes = ws.root / FOLDER / name, notes + caveats(models)
-    rows = write_comparison(folder, title, models, notes, workspace_root(on).name if on else None)
-    return CompareResult(folder / "report.html", _names(runs), trained, rows, notes)
+    folder, elsewhere = ws.root / FOLDER / name, workspace_root(on).name if on else None
+    shown = [(model.name, seed, (seed.run.folder / REPORT).exists()) for model in models for seed in model.seeds]
+    stamp = hashlib.sha256(repr([PAGE_VERSION, title, notes, elsewhere, shown]).encode()).hexdigest()
+    last = ws.catalog.recall(f"compare.{name}", {})
+    if last.get("stamp") != stamp or last["files"] != _written(folder):
+        from pipeline.comparing.writing import caveats, write_comparison
+
+        notes = notes + caveats(models)
+        rows = write_comparison(folder, title, models, notes, elsewhere)
+        last = {"stamp": stamp, "files": _written(folder), "rows": rows, "notes": notes}
+        ws.catalog.remember(f"compare.{name}", last)
+    return CompareResult(folder / REPORT, _names(runs), trained, last["rows"], last["notes"])
+
+
+def _written(folder: Path) -> dict[str, int]:
+    return {file.name: file.stat().st_mtime_ns for file in folder.glob("[!.]*")}
 
 
 def _names(runs: dict[str, list[Run]]) -> dict[str, list[str]]:

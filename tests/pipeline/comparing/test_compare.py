@@ -6,6 +6,8 @@ import pytest
 
 import pipeline
 from pipeline.comparing import running
+from pipeline.training.runs import Run
+from pipeline.training.snapshot import Snapshot
 from tests.browser import reading
 from tests.pipeline.training.test_runs import SPECIES, add_crops
 
@@ -108,6 +110,8 @@ def test_runs_with_other_test_sets_are_refused_or_named_as_left_out(studied, roo
     crops = pd.read_parquet(path)
     crops.loc[crops.index[crops.split == "test"][0], "species"] = "Aglais io"  # as many crops, one relabelled
     crops.to_parquet(path)
+    run = Run(path.parent)
+    run.write("settings", run.read("settings") | {"dataset_hash": Snapshot(path).hash})
     with pytest.raises(pipeline.UserError, match=f"(?s)different test sets.*{older}.*{newer}"):
         pipeline.compare(older, newer, workspace=root)
     result = pipeline.compare(workspace=root)
