@@ -16,12 +16,15 @@ from typing import NamedTuple
 
 from manifests.catalog import Catalog
 from pipeline.cli import main
+from tests.faults import stand_ins
 
 ENVIRONMENT = {"PIPELINE_CHECK_SPECIES": "0", "PIPELINE_OFFLINE": "0"}  # the only URLs are the test's own
 PRELOADED = [
     __name__,
     *("pipeline.ingesting.job", "pipeline.matching.linking", "pipeline.cropping.planning", "pipeline.repairing.job"),
     *("pipeline.exporting.writing", "pipeline.web.session", "pyarrow.json", "pyarrow.dataset", "pandas", "bs4", "cv2"),
+    *("pipeline.training.experiment", "pipeline.evaluation.job", "pipeline.evaluation.page.report", "torch._dynamo"),
+    *("pipeline.predicting.predictor", "torch.utils.tensorboard", "matplotlib.backends.backend_svg"),
 ]
 FILE_CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir"}
 FAULTS = {
@@ -75,6 +78,7 @@ def _run(line, folder, fault, step, ending):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.argv, sys.stdout = ["pipeline", *line], io.StringIO()
     sys.stderr, sys.dont_write_bytecode = sys.stdout, True
+    stand_ins.install()
     steps = count(1)
 
     def take_step():
