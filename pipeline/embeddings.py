@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -24,26 +24,22 @@ CROPS_PER_COMMIT = 128  # each commit waits for the disk
 
 
 def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float16]:
-    """[len(paths), WIDTH], not normalised. Torch is imported only if some crop is new."""
-    workspace.cache.mkdir(exist_ok=True)
-    with closing(sqlite3.connect(workspace.cache / f"embeddings-{BACKBONE}-{SIDE}.sqlite")) as cache:
-        cache.execute("CREATE TABLE IF NOT EXISTS embeddings (path TEXT PRIMARY KEY, vector BLOB NOT NULL)")
-        vectors = np.empty((len(paths), WIDTH), np.float16)
+    """[len(paths), WIDTH], not normalised."""
+    cache_features(workspace, paths)
+    vectors = np.empty((len(paths), WIDTH), np.float16)
+    with _cache(workspace) as cache:
+        for row, path in enumerate(paths):
+            (stored,) = cache.execute("SELECT vector FROM embeddings WHERE path = ?", [path]).fetchone()
+            vectors[row] = np.frombuffer(stored, np.float16)
+    return vectors
 
-        def read(rows: Iterable[int]) -> list[int]:
-            """Returns those that the cache lacks."""
-            lacking = []
-            for row in rows:
-                if stored := cache.execute("SELECT vector FROM embeddings WHERE path = ?", [paths[row]]).fetchone():
-                    vectors[row] = np.frombuffer(stored[0], np.float16)
-                else:
-                    lacking.append(row)
-            return lacking
 
-        cache.execute("BEGIN")  # or each look-up takes and frees the file's lock
-        lacking = read(range(len(paths)))
-        cache.commit()
-        if missing := sorted({paths[row] for row in lacking}):
+def cache_features(workspace: Workspace, paths: Iterable[str]) -> None:
+    """Torch is imported only if some crop is new."""
+    with _cache(workspace) as cache:
+        is_known = "SELECT 1 FROM embeddings WHERE path = ?"
+        if missing := [path for path in sorted(set(paths)) if not cache.execute(is_known, [path]).fetchone()]:
+            cache.commit()  # frees the lock
             embed = partial(_embed, workspace.root)
             with progress("Describing crops", len(missing)) as advance:
                 described = workers().stream(embed, missing, len(missing), CROPS_PER_TASK, neural=True)
@@ -51,8 +47,15 @@ def embed_crops(workspace: Workspace, paths: Sequence[str]) -> NDArray[np.float1
                     with cache:
                         cache.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", rows)
                     advance(len(rows))
-            read(lacking)
-        return vectors
+
+
+@contextmanager
+def _cache(workspace: Workspace) -> Iterator[sqlite3.Connection]:
+    workspace.cache.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(workspace.cache / f"embeddings-{BACKBONE}-{SIDE}.sqlite")) as cache:
+        cache.execute("CREATE TABLE IF NOT EXISTS embeddings (path TEXT PRIMARY KEY, vector BLOB NOT NULL)")
+        cache.execute("BEGIN")  # or each look-up takes and frees the file's lock
+        yield cache
 
 
 def _embed(root: Path, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:

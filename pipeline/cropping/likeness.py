@@ -17,7 +17,7 @@ from detector.targets import Target
 from manifests.catalog import Catalog
 from pipeline.cropping.jobs import Job
 from pipeline.cropping.storing import COMPARE, SECOND_LOOK
-from pipeline.embeddings import embed_crops
+from pipeline.embeddings import cache_features, embed_crops
 from pipeline.workspace import Workspace
 
 NEIGHBOURS = 3
@@ -46,17 +46,20 @@ def settle(workspace: Workspace, jobs: Sequence[Job], target_of: dict[str, Targe
     own, shared = _references(catalog, target_of)
     references = {species: own[species][:SPECIES_REFERENCES] for species in waiting}
     needed = {crop["path"] for crops in waiting.values() for crop in crops}
-    paths = sorted(needed.union(*references.values(), *shared.values()))
-    vectors, row_of = embed_crops(workspace, paths), {path: row for row, path in enumerate(paths)}
+    cache_features(workspace, needed.union(*references.values(), *shared.values()))
 
-    def directions(wanted: Sequence[str]) -> Vectors:
-        return unit(vectors[[row_of[path] for path in wanted]])
+    def read(paths: list[str]) -> dict[str, Vectors]:
+        return dict(zip(paths, unit(embed_crops(workspace, paths)), strict=True))
 
+    common = read([path for paths in shared.values() for path in paths])
     updates: list[Update] = []
-    for species, crops in waiting.items():
-        kin = directions(references[species])
-        everyone = directions(sorted({*references[species], *shared[target_of[species]]}))
-        subjects = directions([crop["path"] for crop in crops])
+    for species, crops in waiting.items():  # one at a time: the features of 850,000 crops are 2 GB
+        paths = [crop["path"] for crop in crops]
+        vector_of = common | read([*{*paths, *references[species]}])
+        subjects, kin, everyone = (
+            np.array([vector_of[path] for path in wanted], np.float32)
+            for wanted in (paths, references[species], sorted({*references[species], *shared[target_of[species]]}))
+        )
         bar = likeness_bar(everyone)
         typical = _median_likeness(kin)
         measured = zip(crops, likeness(subjects, everyone).tolist(), likeness(subjects, kin).tolist(), strict=True)
