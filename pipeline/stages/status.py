@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from manifests.parquet import current_columns
-from manifests.schemas import CROPS, DATASET, PHOTOS
+from manifests.schemas import CROPS, DATASET, PHOTOS, TAXA
 from manifests.splitting.model import SPLITS
 from pipeline.console import counted, tallied
 from pipeline.reviewing.status import ReviewStatus, review_status
@@ -82,10 +82,10 @@ def status(*, workspace: WorkspaceLike = None) -> Status:
         catalog = ws.catalog
         (records,) = current_columns(catalog, PHOTOS, ws.manifest_path(PHOTOS), ["status"])
         crops = current_columns(catalog, CROPS, ws.manifest_path(CROPS), ["status", "species", "photo_id"])
-        splits: dict[str, Counter[str]] = defaultdict(Counter)
-        for species, name, count in catalog.execute("SELECT species, split, count(*) FROM samples GROUP BY 1, 2"):
-            splits[species][name] = count
-        samples = {name: total for name in SPLITS if (total := sum(counts[name] for counts in splits.values()))}
+        taxa = current_columns(catalog, TAXA, ws.manifest_path(TAXA), ["species", *SPLITS])
+        splits = {species: counts for species, *counts in zip(*taxa, strict=True)}
+        totals = catalog.execute("SELECT sum(split = ?), sum(split = ?), sum(split = ?) FROM samples", SPLITS)
+        samples = {name: total for name, total in zip(SPLITS, totals.fetchone(), strict=True) if total}
         review, outdated = review_status(catalog), _outdated(ws)
         next_command = outdated[0] if outdated else None
         if next_command == "split" and review.pending and not samples:
@@ -120,7 +120,7 @@ def _outdated(ws: Workspace) -> list[str]:
     return next((stages[index:] for index, stage in enumerate(stages) if not current[stage]), [])
 
 
-def _species(crops: list[list[Any]], splits: Mapping[str, Counter[str]]) -> list[SpeciesStatus]:
+def _species(crops: list[list[Any]], splits: Mapping[str, list[int]]) -> list[SpeciesStatus]:
     photos: dict[str, set[str]] = defaultdict(set)
     accepted: dict[str, set[str]] = defaultdict(set)
     for state, species, photo in zip(*crops, strict=True):
@@ -128,7 +128,7 @@ def _species(crops: list[list[Any]], splits: Mapping[str, Counter[str]]) -> list
         if state == "accepted":
             accepted[species].add(photo)
     rows = [
-        SpeciesStatus(species, len(ids), len(accepted[species]) / len(ids), *(splits[species][name] for name in SPLITS))
+        SpeciesStatus(species, len(ids), len(accepted[species]) / len(ids), *splits[species])
         for species, ids in photos.items()
         if species
     ]
