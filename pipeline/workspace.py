@@ -99,15 +99,7 @@ WorkspaceLike: TypeAlias = Workspace | str | os.PathLike[str] | None
 def workspace_root(where: WorkspaceLike) -> Path:
     if isinstance(where, Workspace):
         return where.root
-    if chosen := where or os.environ.get("PIPELINE_WORKSPACE"):
-        return Path(chosen).expanduser().absolute()
-    root = Path(DEFAULT_FOLDER).absolute()
-    around = (
-        folder for folder in root.parents if (folder / CATALOG_FILE).exists() and (folder / SETTINGS_FILE).exists()
-    )
-    if not (root / CATALOG_FILE).exists() and (inside := next(around, None)):
-        raise UserError(f"You are inside the dataset {inside}. Name it with -w, or run this from the folder above it.")
-    return root
+    return Path(where or os.environ.get("PIPELINE_WORKSPACE") or DEFAULT_FOLDER).expanduser().absolute()
 
 
 @contextmanager
@@ -155,6 +147,8 @@ def _explaining_faults(root: Path) -> Iterator[None]:
 
 
 def _no_dataset(root: Path) -> str:
+    if inside := next((folder for folder in root.parents if (folder / CATALOG_FILE).exists()), None):
+        return f"There is no dataset in {root}, which is inside the dataset {inside}. Name that one with -w DIR."
     beside = sorted(path.parent.name for path in root.parent.glob(f"*/{CATALOG_FILE}"))
     others = f" Datasets in {root.parent}: {', '.join(beside[:5])}." if beside else ""
     return f"There is no dataset in {root}. Start one with `pipeline ingest`, or name another with -w DIR.{others}"

@@ -1,6 +1,7 @@
 """Turns each file format into numbered rows of text."""
 
 import csv
+import io
 import json
 import re
 import zipfile
@@ -13,7 +14,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from taxonomy.errors import UserError
-from taxonomy.text_files import encoding_of, open_text
 
 Rows: TypeAlias = Callable[[], Iterator[tuple[int, list[str]]]]  # starts from the top at each call
 
@@ -21,9 +21,9 @@ WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 JSON = frozenset({".json", ".jsonl"})
 SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".parquet"}) | JSON | WORKBOOKS
 HEADER_WITHIN = 50  # rows that are not empty
+# Any format but Parquet is read whole. These keep the worst of them under 6 GB.
 MAX_BYTES = 1 << 30  # of a text table
 MAX_ROW_CHARACTERS = 1_000_000
-# JSON and workbooks are read whole. These keep the worst of them under 6 GB.
 MAX_JSON_BYTES = 200 << 20
 MAX_JSON_VALUES = 10_000_000
 MAX_WORKBOOK_BYTES = 100 << 20
@@ -51,12 +51,12 @@ def read_sheets(path: Path, headings: set[str]) -> list[Rows]:
         return []
     if suffix in WORKBOOKS:
         return list(map(_numbered, _workbook_sheets(path)))
-    encoding = encoding_of(path)
-    with open_text(path, encoding) as text:
-        if suffix in JSON:
-            return [_numbered(_json_rows(path, text.read(), headings))]
-        separator = _separator(text.read(200_000), headings)
-    return [lambda: _delimited_rows(path, encoding, separator)]
+    text = _text(path)
+    if suffix in JSON:
+        return [_numbered(_json_rows(path, text, headings))]
+    separator = _separator(text[:200_000], headings)
+    data = text.encode()  # a quarter of what a StringIO would hold
+    return [lambda: _delimited_rows(path, data, separator)]
 
 
 def check_cells(path: Path, cells: int) -> None:
@@ -65,6 +65,15 @@ def check_cells(path: Path, cells: int) -> None:
             f"{path} spans more than {MAX_CELLS:,} cells, which is the limit. Delete any stray cells far from the "
             "table, and give all its rows the same columns."
         )
+
+
+def _text(path: Path) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise UserError(f"{path} is not text. Save it as CSV in UTF-8, or give it the extension of its format.")
+    return text
 
 
 def _separator(text: str, headings: set[str]) -> str:
@@ -89,12 +98,12 @@ def _separator(text: str, headings: set[str]) -> str:
     return next((separator for separator in candidates if holding[separator] * 2 > len(lines)), NO_SEPARATOR)
 
 
-def _delimited_rows(path: Path, encoding: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _delimited_rows(path: Path, data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
     line, room = 1, MAX_ROW_CHARACTERS
 
     def lines() -> Iterator[str]:
         nonlocal room
-        with open_text(path, encoding) as text:
+        with io.TextIOWrapper(io.BytesIO(data), "utf-8") as text:
             while room >= 0 and (piece := text.readline(room + 1)):
                 room -= len(piece)
                 yield piece

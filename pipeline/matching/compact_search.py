@@ -45,7 +45,7 @@ def _near(entries: Array, codes: Array, askers: Array) -> Iterator[tuple[Array, 
     def ask(batch: Array) -> list[tuple[Array, ...]]:
         queries = turned_compact(codes[batch])
         keys = (_keys(as_numbers(queries))[..., None] ^ _FLIPS).reshape(*queries.shape[:-1], -1)
-        pieces = []
+        pieces: list[tuple[Array, ...]] = []
         for query, entry, distance in index.near(
             as_numbers(queries).repeat(keys.shape[-1]), keys.ravel(), keys.ravel(), furthest
         ):

@@ -28,7 +28,7 @@ def photos_by_species(catalog: Catalog) -> dict[str, set[str]]:
 def members_by_scope(catalog: Catalog, filed: Mapping[str, set[str]], usable: Container[str]) -> dict[str, Members]:
     """Also forgets the photos that have left a scope: they miss those that arrive meanwhile, so are new if back."""
     scope_of = scopes_of({species: len(photos) for species, photos in filed.items()}, catalog)
-    scopes = defaultdict(set)
+    scopes = defaultdict[str, set[str]](set)
     for species, photos in filed.items():
         scopes[scope_of[species]].update(photo for photo in photos if photo in usable)
     matched = _sets(catalog, "SELECT scope, photo_id FROM matched")

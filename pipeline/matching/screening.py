@@ -23,7 +23,8 @@ def within_reach(pixels: Array, new: Array, least_cosine: float) -> Array:
         def closest(views: Array) -> Array:
             even = evened(pixels[views])
             as_guests = (unit(probes_of(even)).reshape(-1, LENGTH) @ windows.T).reshape(len(views), -1).max(1)
-            return np.maximum(as_guests, CROPS.best_cosines(even, probes))
+            either: Array = np.maximum(as_guests, CROPS.best_cosines(even, probes))
+            return either
 
         reached[old] = np.concatenate(list(ahead(closest, batches(old, VIEWS_PER_BATCH)))) > least_cosine - ROUNDING
     return reached

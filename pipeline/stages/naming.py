@@ -55,7 +55,7 @@ def resolve_names(
     if refiled := {target.given_name for target in targets} - register.entries.keys():
         register.add(map(Entry, refiled))
         classes = register.classify()
-    forgotten = set(store.unused_names(ws.catalog)).difference(names, filter(classes.species.get, classes.species))
+    forgotten = {name for name in store.unused_names(ws.catalog) if not classes.species.get(name)}.difference(names)
     if forgotten:
         listed = listed_elsewhere()
         forgotten = set() if listed is None else forgotten.difference(listed)

@@ -134,7 +134,7 @@ def is_proxied(origin: Origin) -> bool:
     return bool(requests.utils.select_proxy(origin.url, _environment(origin)[0]))
 
 
-def _environment(origin: Origin) -> tuple[dict[str, str], Any]:
+def _environment(origin: Origin) -> tuple[Any, Any]:
     """The user's proxies and certificates."""
     with requests.Session() as environment:
         found = environment.merge_environment_settings(origin.url, {}, None, None, None)

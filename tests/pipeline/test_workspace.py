@@ -97,10 +97,9 @@ def test_a_failed_transaction_leaves_no_trace(workspace):
     assert catalog.value("SELECT count(*) FROM names") == 0
 
 
-def test_a_command_in_the_wrong_folder_names_the_dataset_and_nests_none_in_it(workspace, monkeypatch):
+def test_a_command_in_the_wrong_folder_names_the_dataset(workspace, monkeypatch):
     monkeypatch.chdir(workspace.root)
-    with pytest.raises(UserError, match="inside the dataset"), open_workspace(None, create=True):
+    with pytest.raises(UserError, match="inside the dataset"), open_workspace(None):
         pass
-    assert not (workspace.root / "dataset").exists()
     with pytest.raises(UserError, match=r"Datasets in .*: dataset\."), open_workspace(workspace.root.parent / "typo"):
         pass

@@ -1,13 +1,12 @@
-"""The limits on a table's size, in a process with 1 GB. What is read whole is tried at a sixth of its limit."""
+"""The limits on a table's size, in a process with 1 GB. What is read whole is tried at a part of its limit."""
 
 import json
 import zipfile
 
 import pytest
 
-from taxonomy.formats import MAX_JSON_BYTES, MAX_JSON_VALUES, MAX_ROW_CHARACTERS, MAX_UNPACKED_BYTES
+from taxonomy.formats import MAX_BYTES, MAX_JSON_BYTES, MAX_JSON_VALUES, MAX_ROW_CHARACTERS, MAX_UNPACKED_BYTES
 from taxonomy.tables import read_table
-from taxonomy.text_files import BLOCK
 from tests.faults.test_limits import capped, pytestmark, sparse, text, workbook  # noqa: F401
 
 ROWS = """from taxonomy.tables import *; table = read_table(Path(sys.argv[1]), ['species'])
@@ -15,10 +14,10 @@ ROWS = """from taxonomy.tables import *; table = read_table(Path(sys.argv[1]), [
 
 
 def wide_characters(path):
-    """As one string, this would take four bytes for each."""
+    """One of them makes the whole text take four bytes a character."""
     with path.open("w", encoding="utf-8") as file:
         file.write("species,note\nAglais io,\N{BUTTERFLY}\n")
-        file.writelines(f"Aglais io,{'a' * 100_000}\n" for _ in range(2700))
+        file.writelines(f"Aglais io,{'a' * 100_000}\n" for _ in range(MAX_BYTES // 8 // 100_000))
 
 
 def keyed(count):
@@ -56,7 +55,7 @@ def test_a_table_is_read_or_refused_within_the_caps(tmp_path, name):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "windows-1252", "utf-16"])
 def test_the_encoding_is_told_by_the_whole_file(tmp_path, encoding):
-    rows = f"Aglais io,{'a' * 10_000}\n" * (2 * BLOCK // 10_000)
+    rows = f"Aglais io,{'a' * 10_000}\n" * 200
     (tmp_path / "late.csv").write_text(f"species,observer\n{rows}Aglais io,Zoë\n", encoding)
     table = read_table(tmp_path / "late.csv", ["species"])
     assert (table.columns[0], list(table.rows())[-1][1]) == ("species", ["Aglais io", "Zoë"])
