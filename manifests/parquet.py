@@ -12,6 +12,7 @@ from manifests.journal import MOST_CHANGES, changed_keys
 from manifests.schemas import Manifest
 
 ROWS_PER_GROUP = 50_000
+WORTH_READING_BYTES = 2_000_000  # the catalog gives a smaller manifest's rows sooner than Arrow is imported
 
 
 class Lag(NamedTuple):
@@ -59,12 +60,13 @@ def keep_track(catalog: Catalog, manifest: Manifest) -> None:
 
 
 def current_columns(catalog: Catalog, manifest: Manifest, path: Path, columns: list[str]) -> list[list[Any]]:
-    """These columns as the catalog has them now, in no order. It writes nothing."""
-    lag = _lag(catalog, manifest, catalog.stamp(manifest.tables))
-    table = _read(catalog, manifest, path, lag, columns) if lag and not lag.keys else None
-    if table is None:
-        table = read_query(catalog, f"SELECT {', '.join(columns)} FROM ({manifest.rows})")
-    return [column.to_pylist() for column in table.columns]
+    """These columns of text or numbers as the catalog has them now, in no order. It writes nothing."""
+    if path.exists() and path.stat().st_size > WORTH_READING_BYTES:
+        lag = _lag(catalog, manifest, catalog.stamp(manifest.tables))
+        if lag and not lag.keys and (table := _read(catalog, manifest, path, lag, columns)) is not None:
+            return [column.to_pylist() for column in table.columns]
+    rows = catalog.execute(f"SELECT {', '.join(columns)} FROM ({manifest.rows})").fetchall()
+    return [[row[column] for row in rows] for column in range(len(columns))]
 
 
 def _lag(catalog: Catalog, manifest: Manifest, stamp: str) -> Lag | None:

@@ -128,7 +128,7 @@ def _species(crops: list[list[Any]], splits: Mapping[str, list[int]]) -> list[Sp
         if state == "accepted":
             accepted[species].add(photo)
     rows = [
-        SpeciesStatus(species, len(ids), len(accepted[species]) / len(ids), *splits[species])
+        SpeciesStatus(species, len(ids), len(accepted[species]) / len(ids), *splits.get(species, (0, 0, 0)))
         for species, ids in photos.items()
         if species
     ]

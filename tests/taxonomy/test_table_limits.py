@@ -17,7 +17,7 @@ def wide_characters(path):
     """One of them makes the whole text take four bytes a character."""
     with path.open("w", encoding="utf-8") as file:
         file.write("species,note\nAglais io,\N{BUTTERFLY}\n")
-        file.writelines(f"Aglais io,{'a' * 100_000}\n" for _ in range(MAX_BYTES // 8 // 100_000))
+        file.writelines(f"Aglais io,{'a' * 100_000}\n" for _ in range(MAX_BYTES // 12 // 100_000))
 
 
 def keyed(count):
