@@ -16,6 +16,11 @@ from tests.ledger import Ledger
 SPECIES = ["Aglais io", "Pieris rapae", 'Étiquette "3"; à part']
 
 
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    monkeypatch.setattr(parquet, "WORTH_READING_BYTES", 0)
+
+
 class Nothing:
     def summary(self):
         return ""
