@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from manifests.bulk import no_garbage_collection
 from pipeline.console import counted
 from pipeline.settings.ingest import Description
 from pipeline.sources import folder_names
@@ -37,6 +38,7 @@ class Folder:
     notes: list[str] = field(default_factory=list)
 
 
+@no_garbage_collection()
 def describe_folder(root: Path, contents: Contents, description: Description) -> Folder:
     """Opens the sidecars, but no photo."""
     if not contents.photos:
