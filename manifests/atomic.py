@@ -21,7 +21,9 @@ def replacing(path: Path) -> Iterator[Path]:
         raise
 
 
-def writer_of(path: Path) -> int | None:
-    """The id of the process that began this file, if it is one of the temporary paths above."""
+def is_abandoned(path: Path) -> bool:
+    """Whether this is one of the temporary paths above, and the process that began it has ended."""
+    import psutil
+
     match = re.fullmatch(r"\..+\.(\d{1,9})-\d+\.partial", path.name)
-    return int(match[1]) if match else None
+    return match is not None and not psutil.pid_exists(int(match[1]))

@@ -4,9 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-import psutil
-
-from manifests.atomic import writer_of
+from manifests.atomic import is_abandoned
 from manifests.schemas import CROPS, PHOTOS, TAXA
 from pipeline.repairing.crops import cut_again
 from pipeline.repairing.inspection import damaged_caches, inspect_files, run_snapshots, sort_releases
@@ -52,7 +50,7 @@ def _clear_away(ws: Workspace, repairs: Repairs) -> None:
     )
     for path in [*ws.root.glob(".*"), *below]:
         # Training, evaluation and review write beside this command.
-        if (writer := writer_of(path)) and not psutil.pid_exists(writer):
+        if is_abandoned(path):
             path.unlink(missing_ok=True)
             repairs.note("Half-written files removed", path.relative_to(ws.root).as_posix())
     for path in damaged_caches(ws):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from manifests.atomic import writer_of
+from manifests.atomic import is_abandoned
 from pipeline.console import counted, progress, say, tallied
 from pipeline.predicting.answers import SURE, Prediction, check_sure
 from pipeline.predicting.model import open_model
@@ -99,10 +99,8 @@ def predict(
 
 
 def _write(answers: Iterator[Prediction], target: Path) -> None:
-    import psutil
-
     for left in target.parent.glob(f".{glob.escape(target.name)}.*"):  # half a table, by a command that was killed
-        if (writer := writer_of(left)) and not psutil.pid_exists(writer):
+        if is_abandoned(left):
             left.unlink(missing_ok=True)
     try:
         write_predictions(answers, target)
